@@ -1,0 +1,1 @@
+"""Finding a final answer, and deciding exactly whether two answers are equal."""

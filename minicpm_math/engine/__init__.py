@@ -1,0 +1,1 @@
+"""Settings in, a stored run out: connects to servers and runs a method on each problem."""

@@ -1,0 +1,1 @@
+"""Problem sets, benchmarks, statistics and blind grading."""

@@ -1,0 +1,1 @@
+"""One streamed call, the servers' dialects, the scheduler and the embedded server."""

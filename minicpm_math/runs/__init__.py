@@ -1,0 +1,1 @@
+"""Events, the journal that stores them, and the run folder."""

@@ -1,0 +1,1 @@
+"""Running model-written scripts where they can do no harm."""

@@ -1,0 +1,1 @@
+"""Scripted and replayed models behind the protocols of real servers."""
