@@ -1,0 +1,1 @@
+"""Proofs as people read them: mathematics as Unicode, differences, and exported documents."""

@@ -1,0 +1,12 @@
+"""Model and user text, made safe to show."""
+
+import re
+
+# C0 and C1 controls drive the terminal, direction overrides reorder what the reader sees, and
+# a lone surrogate cannot be encoded at all.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` without control characters, except newline and tab."""
+    return UNPRINTABLE.sub("", text)
