@@ -1,0 +1,190 @@
+"""A run on disk: its description, problems, journals, results and grades."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import orjson
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from minicpm_math.errors import InputError, StorageError
+from minicpm_math.runs.files import append_line, file_stem, replace_file, whole_lines, writing
+from minicpm_math.runs.journal import FORMAT, JournalReader, check_format
+from minicpm_math.runs.records import Grade, Mode, ModelName, Outcome, Problem, ServerLoad
+
+T = TypeVar("T")
+
+LIVE_FOR_S = 10
+
+
+@dataclass(frozen=True, slots=True)
+class ServerInfo:
+    url: str
+    model: str
+    role: ModelName = "main"
+    software: str = ""
+    context: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RunInfo:
+    """`run.json`: enough to list a run without opening another file, and to resume it."""
+
+    command: str
+    mode: Mode
+    method: str
+    title: str
+    created: str
+    """ISO 8601, with the time zone."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Everything but keys."""
+    servers: tuple[ServerInfo, ...] = ()
+    prompts: dict[str, str] = field(default_factory=dict)
+    """A hash of each prompt file."""
+    data_hash: str = ""
+    version: str = ""
+    scripted: bool = False
+    """No model wrote this run."""
+    state: Literal["unfinished", "finished"] = "unfinished"
+    problems: int = 0
+    statuses: dict[str, int] = field(default_factory=dict)
+    """How many finished problems have each status, as of the last time that the run stopped."""
+    tokens: int = 0
+    format: int = FORMAT
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise StorageError(f"{path} is damaged: {reason}. It was left as it is.") from error
+
+
+class RunFolder:
+    """Reading never changes the folder and needs no lock. Damage raises `StorageError`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        folder = cls(path)
+        if not folder.exists():
+            raise InputError(
+                f"{path} is not a run folder: it has no run.json. "
+                "`minicpm-math browse` lists your runs."
+            )
+        return folder
+
+    @classmethod
+    def find(cls, path: Path) -> list["RunFolder"]:
+        """The run at `path`, or else the runs directly inside it."""
+        if cls(path).exists():
+            return [cls(path)]
+        return [cls(found.parent) for found in sorted(path.glob("*/run.json"))]
+
+    def exists(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    def info(self) -> RunInfo:
+        path = self.path / "run.json"
+        with _reading(path):
+            fields = orjson.loads(path.read_bytes())
+            check_format(fields["format"], path)
+            info: RunInfo = _adapter(RunInfo).validate_python(fields)
+        return info
+
+    def problems(self) -> list[Problem]:
+        return self._rows("problems.jsonl", Problem)
+
+    def journal_path(self, problem_id: str) -> Path:
+        return self.path / "journal" / f"{file_stem(problem_id)}.jsonl"
+
+    def journal(self, problem_id: str) -> JournalReader:
+        """`.read()` gives the problem's state, which is empty if it has not started."""
+        return JournalReader(self.journal_path(problem_id))
+
+    def results(self) -> dict[str, Outcome]:
+        """Finished problems' outcomes: an index of the journals, read without their text."""
+        path = self.path / "results.jsonl"
+        with _reading(path):
+            rows = map(orjson.loads, whole_lines(path))
+            return {row["id"]: _adapter(Outcome).validate_python(row) for row in rows}
+
+    def grades(self) -> list[Grade]:
+        """A later grade replaces the same grader's earlier one for the same rubric and pass."""
+        rows = self._rows("grades.jsonl", Grade)
+        latest = {(g.problem, g.candidate, g.grader, g.rubric, g.attempt): g for g in rows}
+        return list(latest.values())
+
+    def loads(self) -> list[ServerLoad] | None:
+        """The servers as the process writing this run last saw them; None if none is writing."""
+        path = self.path / "live.json"
+        try:
+            if time.time() - path.stat().st_mtime > LIVE_FOR_S:
+                return None
+            return [ServerLoad(**row) for row in orjson.loads(path.read_bytes())]
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def _rows(self, name: str, kind: type[T]) -> list[T]:
+        with _reading(self.path / name):
+            return [_adapter(kind).validate_json(line) for line in whole_lines(self.path / name)]
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the right to write the run. The system releases it if the process dies."""
+        lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
+        with writing(self.path):
+            (self.path / "journal").mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except Timeout:
+                raise StorageError(
+                    f"Another process is writing {self.path}. "
+                    f"Stop it first, or watch it with `minicpm-math browse {self.path}`."
+                ) from None
+        try:
+            yield
+        finally:
+            (self.path / "live.json").unlink(missing_ok=True)
+            lock.release()
+
+    def write_info(self, info: RunInfo) -> None:
+        options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+        replace_file(self.path / "run.json", orjson.dumps(info, option=options))
+
+    def write_problems(self, problems: Iterable[Problem]) -> None:
+        lines = (orjson.dumps(problem) + b"\n" for problem in problems)
+        replace_file(self.path / "problems.jsonl", b"".join(lines))
+
+    def add_result(self, problem_id: str, outcome: Outcome) -> None:
+        append_line(self.path / "results.jsonl", _result_line(problem_id, outcome))
+
+    def write_results(self, results: Mapping[str, Outcome]) -> None:
+        lines = (_result_line(*result) + b"\n" for result in results.items())
+        replace_file(self.path / "results.jsonl", b"".join(lines))
+
+    def add_grade(self, grade: Grade) -> None:
+        """Safe beside a running engine or another grader."""
+        with writing(self.path), FileLock(self.path / ".grades.lock"):
+            append_line(self.path / "grades.jsonl", orjson.dumps(grade))
+
+    def write_loads(self, loads: Sequence[ServerLoad]) -> None:
+        replace_file(self.path / "live.json", orjson.dumps(loads), durable=False)
+
+
+def _result_line(problem_id: str, outcome: Outcome) -> bytes:
+    return orjson.dumps({"id": problem_id, **asdict(outcome)})

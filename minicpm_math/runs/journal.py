@@ -1,0 +1,151 @@
+"""One problem's events on disk: append-only JSON lines, each with a checksum."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+import orjson
+from pydantic import TypeAdapter
+
+from minicpm_math.errors import StorageError
+from minicpm_math.runs import events as ev
+from minicpm_math.runs.files import writing
+from minicpm_math.runs.records import Channel
+from minicpm_math.runs.state import ProblemState
+
+FORMAT = 1
+
+_TYPES: dict[str, Any] = {kind.__name__: kind for kind in get_args(ev.Event)}
+_CHECKSUM = b'{"crc":"%08x",'
+_BODY = len(_CHECKSUM % 0)
+# Finished work and a person's actions reach the file at once; text waits for the next write.
+_URGENT = (ev.CallFinished, ev.ScriptFinished, ev.Steered, ev.ProblemFinished)
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[ev.Event]:
+    return TypeAdapter(_TYPES[kind])
+
+
+def _seal(fields: dict[str, Any]) -> bytes:
+    body = orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE)[1:]
+    return _CHECKSUM % zlib.crc32(body) + body
+
+
+def encode(event: ev.Event, at: float) -> bytes:
+    return _seal({"at": round(at, 3), "type": type(event).__name__, "event": event})
+
+
+def _unseal(line: bytes) -> Any:
+    if line[:_BODY] != _CHECKSUM % zlib.crc32(line[_BODY:]):
+        raise ValueError("its checksum is wrong")
+    return orjson.loads(line)
+
+
+def check_format(found: object, path: Path) -> None:
+    if found != FORMAT:
+        raise StorageError(
+            f"{path} has run format {found}, and this version reads format {FORMAT}. "
+            "Upgrade minicpm-math to open it."
+        )
+
+
+class JournalReader:
+    """Folds a journal into `state`. Call `read` again to follow one that is being written."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.state = ProblemState()
+        self.offset = 0
+        """Where the last whole record ends. Anything after it was torn by a crash."""
+        self._lines = 0
+
+    def read(self) -> ProblemState:
+        for _ in self.events():
+            pass
+        return self.state
+
+    def events(self) -> Iterator[ev.Event]:
+        """Yield each new event once it is folded."""
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                event = self._fold(line)
+                self.offset += len(line)
+                self._lines += 1
+                if event is not None:
+                    yield event
+
+    def _fold(self, line: bytes) -> ev.Event | None:
+        try:
+            record = _unseal(line)
+            if self._lines == 0:
+                check_format(record["format"], self.path)
+                return None
+            kind, fields = record["type"], record["event"]
+            # Text is nearly all of a journal, and its checksum has vouched for it.
+            text = kind == "TextArrived"
+            event = ev.TextArrived(**fields) if text else _adapter(kind).validate_python(fields)
+            self.state.apply(event, record["at"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise StorageError(
+                f"{self.path} is damaged at line {self._lines + 1}: {error}. It was left as it "
+                "is. Restore it from a backup, or move it away to redo that problem."
+            ) from error
+        return event
+
+
+class JournalWriter:
+    """Appends after `offset`, joining each call's text into one record per write."""
+
+    def __init__(self, path: Path, offset: int) -> None:
+        self.path = path
+        self._size = offset
+        self._lines: list[bytes] = [] if offset else [_seal({"format": FORMAT})]
+        self._text: dict[tuple[str, Channel], list[ev.TextArrived]] = {}
+        self._at = 0.0
+        self.unsynced = False
+
+    def append(self, event: ev.Event, at: float) -> None:
+        self._at = at
+        if type(event) is ev.TextArrived:
+            self._text.setdefault((event.call, event.channel), []).append(event)
+            return
+        self._join_text()
+        self._lines.append(encode(event, at))
+        if isinstance(event, _URGENT):
+            self.write()
+
+    def _join_text(self) -> None:
+        for (call, channel), pieces in self._text.items():
+            text = "".join(piece.text for piece in pieces)
+            joined = ev.TextArrived(call, channel, text, sum(piece.tokens for piece in pieces))
+            self._lines.append(encode(joined, self._at))
+        self._text.clear()
+
+    def write(self) -> None:
+        """Hand everything to the operating system. If that fails, it can be tried again."""
+        self._join_text()
+        if not self._lines:
+            return
+        data = b"".join(self._lines)
+        with writing(self.path), self.path.open("ab") as file:
+            if file.tell() > self._size:
+                file.truncate(self._size)
+            file.write(data)
+        self._size += len(data)
+        self._lines.clear()
+        self.unsynced = True
+
+    def sync(self) -> None:
+        """Make what was written survive a power cut. This blocks, so run it in a thread."""
+        self.unsynced = False
+        with writing(self.path), self.path.open("ab") as file:
+            os.fsync(file)

@@ -1,0 +1,128 @@
+"""The plain values that runs are made of: problems, ballots, outcomes and grades."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Mode = Literal["prove", "solve"]
+Channel = Literal["thinking", "answer"]
+ModelName = Literal["main", "verifier"]
+
+Finish = Literal["stop", "length", "loop", "cancelled", "skipped", "abandoned", "failed"]
+"""How a call ended. `cancelled` is a person's doing, `skipped` means that it had no room, and
+`abandoned` that the method no longer needed it. Only `abandoned` and `failed` calls go on if
+they are asked for again."""
+
+Status = Literal["accepted", "unverified", "answered", "failed"]
+Verdict = Literal["pass", "object", "none"]
+ScriptExit = Literal["ok", "error", "timeout", "killed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Methods see `id`, `statement` and `proof` only; the other fields are for scoring."""
+
+    id: str
+    statement: str
+    answer: str | None = None
+    reference: str | None = None
+    guideline: str | None = None
+    group: str = ""
+    """The problem set that it came from."""
+    proof: str | None = None
+    """A text to review or grade."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Objection:
+    """One flaw that a reviewer found. `span` is the quoted passage's place in the proof."""
+
+    text: str
+    quote: str = ""
+    span: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Ballot:
+    """One finished solver or coder."""
+
+    call: str
+    answer: str | None
+    bucket: str | None
+    """The first spelling of the answers that equal this one."""
+    finish: Finish
+    tokens: int
+    forced: bool = False
+    """The call hit its limit, looped or was told to stop, and was made to answer."""
+    role: str = "solver"
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a method made of one problem. The engine fills in the fields from `tokens` on."""
+
+    status: Status
+    proof: str | None = None
+    candidate: str | None = None
+    """The id of the candidate that `proof` is."""
+    finalists: tuple[str, ...] = ()
+    """The candidates that it was chosen from: lanes' last proofs, or independent samples."""
+    answer: str | None = None
+    votes: dict[str, int] = field(default_factory=dict)
+    tied: bool = False
+    ballots: tuple[Ballot, ...] = ()
+    """In the order in which they finished."""
+    early_stop: bool = False
+    """Samples were drawn adaptively, so they do not estimate avg@k or pass@k."""
+    tokens: int = 0
+    calls: int = 0
+    seconds: float = 0.0
+    missing: int = 0
+    """Calls lost to a server failure. Resuming tries them again."""
+    steered: bool = False
+    notes: tuple[str, ...] = ()
+    correct: bool | None = None
+    """Whether `answer` equals the gold answer; None without one, or if servers left no answer."""
+    undecided: bool = False
+
+    @property
+    def complete(self) -> bool:
+        return self.missing == 0 or (self.early_stop and self.status == "accepted")
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    """An outside judgement of one candidate. `score` is None if the grade was unreadable."""
+
+    problem: str
+    candidate: str
+    grader: str
+    score: float | None
+    reason: str = ""
+    rubric: str = "standard"
+    attempt: int = 1
+    """Which of the grader's independent passes this is."""
+    human: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ServerLoad:
+    """One server at one moment."""
+
+    url: str
+    model: str
+    context: int | None
+    role: ModelName = "main"
+    state: Literal["up", "down", "asleep"] = "up"
+    running: int = 0
+    waiting: int = 0
+    kv_usage: float | None = None
+    """The share of the KV cache in use, from 0 to 1."""
+    kv_estimated: bool = True
+    """The server has no gauge, so `kv_usage` is our own count."""
+    preemptions: int = 0
