@@ -1,0 +1,15 @@
+"""What came of running a script."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class ScriptResult:
+    output: str
+    """Stdout, stderr, then why the script was stopped if it was; cut to fit a prompt."""
+    stdout: str
+    """The last lines of stdout alone."""
+    exit: Literal["ok", "error", "timeout", "killed"]
+    """`error`: it raised or exited with a failure. `killed`: it passed a limit or crashed."""
+    seconds: float

@@ -1,0 +1,96 @@
+"""Run model-written scripts in the first jail that passes a self-test, or not at all."""
+
+import asyncio
+import functools
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import Self
+
+from minicpm_math.sandbox.connection import JailError, WarmParent
+from minicpm_math.sandbox.limits import MEMORY_BYTES
+from minicpm_math.sandbox.result import ScriptResult
+from minicpm_math.sandbox.selftest import find_fault
+
+__all__ = ["Sandbox", "ScriptResult"]
+
+_JAILS = {"linux": ("landlock", "bwrap"), "darwin": ("sandbox-exec",)}.get(sys.platform, ())
+_SELF_TEST_TIMEOUT_S = 60
+
+
+class Sandbox:
+    """An async context manager. It starts nothing until it is first used."""
+
+    def __init__(self, jails: Sequence[str] = _JAILS) -> None:
+        self.jail: str | None = None
+        """The name of the jail in use, once one has passed the self-test."""
+        self._jails = jails
+        self._parent: WarmParent | None = None
+        self._reason: str | None = None
+        self._choosing = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._parent:
+            await self._parent.close()
+
+    async def unavailable(self) -> str | None:
+        """Why scripts cannot run on this computer, or None if they can."""
+        async with self._choosing:
+            if not (self.jail or self._reason):
+                self._reason = await self._choose()
+        return self._reason
+
+    async def run(self, code: str, *, timeout_s: float = 30) -> ScriptResult:
+        """Run Python source. Time spent waiting for a free core does not count towards the limit.
+
+        Without a working sandbox nothing runs, and the result is an error that says why.
+        """
+        reason = await self.unavailable()
+        if self._parent and not reason:
+            try:
+                async with self._slots:
+                    return await self._parent.run(code, timeout_s)
+            except (JailError, OSError) as error:
+                reason = str(error)
+        return ScriptResult(f"[The script was not run: {reason}]\n", "", "error", 0.0)
+
+    @functools.cached_property
+    def _slots(self) -> asyncio.Semaphore:
+        """One script a core, and no more than could together fill half of the memory."""
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        return asyncio.Semaphore(max(1, min(cores or 1, memory // 2 // MEMORY_BYTES)))
+
+    async def _choose(self) -> str | None:
+        faults = []
+        for name in self._jails:
+            fault = await self._try(name)
+            if fault is None:
+                self.jail = name
+                return None
+            faults.append(f"{name}: {fault}")
+        return (
+            f"No sandbox works here ({'; '.join(faults) or f'none for {sys.platform}'}). Scripts "
+            "need macOS, or Linux with libseccomp and either Landlock (5.13+) or bubblewrap."
+        )
+
+    async def _try(self, name: str) -> str | None:
+        program = "" if name == "landlock" else shutil.which(name)
+        if program is None:
+            return "not installed"
+        if self._parent:
+            await self._parent.close()
+        try:
+            self._parent = WarmParent(name, program)
+            fault = await find_fault(
+                functools.partial(self._parent.run, timeout_s=_SELF_TEST_TIMEOUT_S)
+            )
+        except (JailError, OSError) as error:
+            fault = str(error)
+        if fault and self._parent:
+            await self._parent.close()
+        return fault
