@@ -1,0 +1,41 @@
+"""LaTeX as Unicode, only where the meaning cannot change."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from minicpm_math.reading.formulas import Formula, formulas
+from minicpm_math.reading.mathml import to_mathml
+from minicpm_math.reading.text import printable
+from minicpm_math.reading.unicode import to_unicode
+
+
+def readable(text: str) -> str:
+    """Printable `text` with each formula as Unicode, or as its source where that is safer."""
+    text = printable(text)
+    parts, position = [], 0
+    for formula, written in conversions(text):
+        if written is not None:
+            start_on_new_line = (
+                "\n" in written and formula.start and text[formula.start - 1] != "\n"
+            )
+            parts += [text[position : formula.start], "\n" if start_on_new_line else "", written]
+            position = formula.end
+    return "".join([*parts, text[position:]])
+
+
+def conversions(text: str) -> Iterator[tuple[Formula, str | None]]:
+    """Each formula of `text` with its Unicode form, if it has one."""
+    for formula in formulas(text):
+        written = convert(formula.latex)
+        # In `2$\frac12$`, what touches the formula would become part of its fraction.
+        touches = text[formula.start - 1 : formula.start] + text[formula.end : formula.end + 1]
+        if written and "/" in written and any(map(str.isalnum, touches)) and touches.isascii():
+            written = None
+        yield formula, written
+
+
+@lru_cache(maxsize=8192)
+def convert(latex: str) -> str | None:
+    """One formula, given without its delimiters. None when only its source is safe to show."""
+    mathml = to_mathml(latex, display=True)
+    return to_unicode(mathml) if mathml else None

@@ -1,0 +1,155 @@
+"""One proof, with readable or raw mathematics. Only the rows on the screen are drawn."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.style import Style
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from minicpm_math.reading.page import Page, Row, Span
+
+_ROLES = ("heading", "bold", "italic", "code", "rule", "bullet", "formula")
+_MARKS = ("added", "removed", "passage")
+
+
+class ProofView(ScrollView, can_focus=True):
+    """Positions given to `highlight` are in the proof's source, whichever way it is shown."""
+
+    COMPONENT_CLASSES: ClassVar[set[str]] = {f"proof--{name}" for name in (*_ROLES, *_MARKS)}
+    # Every mark has a text style as well as a colour, so that it shows under NO_COLOR.
+    DEFAULT_CSS = """
+    ProofView {
+        overflow: hidden auto;
+        scrollbar-gutter: stable;
+        scrollbar-size-vertical: 1;
+        & > .proof--heading { color: $text-primary; text-style: bold; }
+        & > .proof--bold { text-style: bold; }
+        & > .proof--italic { text-style: italic; }
+        & > .proof--code { color: $text-secondary; }
+        & > .proof--rule, & > .proof--bullet { color: $text-primary; }
+        & > .proof--formula { color: $text-accent; }
+        & > .proof--added { background: $success 25%; text-style: underline; }
+        & > .proof--removed { background: $error 25%; text-style: strike; }
+        & > .proof--passage { background: $warning 25%; text-style: bold underline; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "scroll_down", "Down", show=False),
+        Binding("k", "scroll_up", "Up", show=False),
+    ]
+
+    class Scrolled(Message):
+        def __init__(self, view: "ProofView") -> None:
+            super().__init__()
+            self.view = view
+
+    def __init__(self, text: str = "", *, raw: bool = False, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.source, self._raw = text, raw
+        self.page = Page(text, raw=raw)
+        self._passage: Span | None = None
+        self._changes: list[tuple[Span, str]] = []
+        self._rows: list[Row] = []
+        self._width = 0
+        self._strips: dict[int, Strip] = {}
+        # Where to scroll once there is a width to wrap to.
+        self._wanted_top = 0
+
+    def show(self, text: str) -> None:
+        """Replace the proof and go back to its start."""
+        self.source, self._passage, self._changes = text, None, []
+        self.page = Page(text, raw=self._raw)
+        self._lay_out(top=0)
+
+    @property
+    def raw(self) -> bool:
+        """Whether the source is shown as written. Changing it keeps the reader's place."""
+        return self._raw
+
+    @raw.setter
+    def raw(self, raw: bool) -> None:
+        top = self.page.source_position(self.top)
+        self._raw, self._changes = raw, []
+        self.page = Page(self.source, raw=raw)
+        self._lay_out(top=self.page.shown((top, top))[0])
+
+    def highlight(self, span: Span | None) -> None:
+        """Mark `source[start:end]` and bring it into view, or clear the mark."""
+        self._passage = span
+        if span:
+            self.go_to(self.page.shown(span)[0], margin=2)
+        self._repaint()
+
+    def mark_changes(self, spans: Sequence[Span], *, added: bool) -> None:
+        """Mark spans of `page.text` as added or removed."""
+        self._changes = [(span, "added" if added else "removed") for span in spans]
+        self._repaint()
+
+    @property
+    def top(self) -> int:
+        """The position in `page.text` of the first row on the screen."""
+        if not self._rows:
+            return self._wanted_top
+        return self._rows[min(round(self.scroll_y), len(self._rows) - 1)].start
+
+    def go_to(self, position: int, *, margin: int = 0) -> None:
+        """Scroll a position in `page.text` to `margin` rows below the top."""
+        self._wanted_top = position
+        row = bisect_right(self._rows, position, key=lambda row: row.start) - 1
+        self.scroll_to(y=max(0, row - margin), animate=False, immediate=True, force=True)
+
+    def on_resize(self) -> None:
+        if self.scrollable_content_region.width != self._width:
+            self._lay_out(top=self.top)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.post_message(self.Scrolled(self))
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
+
+    def _lay_out(self, *, top: int) -> None:
+        self._width = self.scrollable_content_region.width
+        self._rows = self.page.rows(self._width) if self._width else []
+        self.virtual_size = Size(self._width, len(self._rows))
+        self.go_to(top)
+        self._repaint()
+
+    def _repaint(self) -> None:
+        self._strips.clear()
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        index = self.scroll_offset.y + y
+        if index >= len(self._rows):
+            return Strip.blank(self.size.width, self.rich_style)
+        if index not in self._strips:
+            if len(self._strips) > 1000:
+                self._strips.clear()
+            self._strips[index] = self._draw(self._rows[index])
+        return self._strips[index]
+
+    def _draw(self, row: Row) -> Strip:
+        text = Text(" " * row.indent + self.page.text[row.start : row.end], end="")
+        passage = [(self.page.shown(self._passage), "passage")] if self._passage else []
+        shift = row.indent - row.start
+        for (start, end), role in (*self.page.styles, *self._changes, *passage):
+            if start < row.end and end > row.start:
+                text.stylize(self._style(role), max(start, row.start) + shift, end + shift)
+        strip = Strip(text.render(self.app.console)).apply_style(self.rich_style)
+        return strip.adjust_cell_length(self._width, self.rich_style)
+
+    def _style(self, role: str) -> Style:
+        style = self.get_component_rich_style(f"proof--{role}", partial=True)
+        if role in _ROLES:
+            return style
+        # A partial style drops the transparency, and a whole one would repaint the formulas.
+        return style + Style(bgcolor=self.get_component_rich_style(f"proof--{role}").bgcolor)
