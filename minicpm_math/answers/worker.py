@@ -1,0 +1,33 @@
+"""The checker's worker process: one JSON request a line in, one reply a line out."""
+
+import json
+import resource
+import signal
+import sys
+from contextlib import suppress
+
+from minicpm_math.answers.equality import compare, sketch
+
+_MEMORY_LIMIT = 2 << 30
+
+
+def serve(cpu_limit_s: float) -> None:
+    sys.set_int_max_str_digits(0)
+    with suppress(ValueError):  # macOS refuses the limit.
+        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_LIMIT, _MEMORY_LIMIT))
+    replies, sys.stdout = sys.stdout, sys.stderr
+    for line in sys.stdin:
+        job, *answers = json.loads(line)
+        # Unhandled, the signal ends the process even in the middle of one long multiplication.
+        signal.setitimer(signal.ITIMER_PROF, cpu_limit_s)
+        try:
+            reply = compare(*answers) if job == "compare" else sketch(*answers)
+        except ImportError:
+            raise
+        except Exception:  # SymPy raises all kinds of errors on expressions that it cannot handle.
+            reply = "undecided"
+        print(reply, file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    serve(float(sys.argv[1]))
