@@ -1,0 +1,1 @@
+"""One call, whole: prompt, thinking, answer and script."""

@@ -1,0 +1,1 @@
+"""The first screen: a problem, a profile, the servers and past runs."""

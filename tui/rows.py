@@ -1,0 +1,98 @@
+"""Rows of inked text. They are never parsed, so nothing in them can be taken for markup."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from rich.cells import cell_len, set_cell_size
+
+from .wrapping import shown
+
+Ink = Literal[
+    "plain", "strong", "muted", "faint", "live", "accent", "good", "warn", "bad", "badge", "cursor"
+]
+Span = tuple[str, Ink]
+Row = list[Span]
+
+_SPARKS = "▁▂▃▄▅▆▇█"
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def one_line(text: str, limit: int = 400) -> str:
+    """The start of someone else's text, safe to put in a span."""
+    return " ".join(shown(text[:limit]).split())
+
+
+def width_of(row: Row) -> int:
+    return sum(cell_len(text) for text, _ in row)
+
+
+def fit(row: Row, width: int, fill: Span = (" ", "plain")) -> Row:
+    """`row` in exactly `width` cells: filled out, or cut with an ellipsis."""
+    spare = width - width_of(row)
+    if spare >= 0:
+        return [*row, (fill[0] * spare, fill[1])]
+    kept: Row = []
+    for text, ink in row:
+        if cell_len(text) >= width:
+            return [*kept, (set_cell_size(text, width - 1) + "…", ink)] if width > 0 else kept
+        kept.append((text, ink))
+        width -= cell_len(text)
+    return kept
+
+
+def spread(left: Row, right: Row, width: int, fill: Span = (" ", "plain")) -> Row:
+    """`left` and `right` at the two ends of `width` cells. `left` gives way first."""
+    room = width - width_of(right)
+    return fit(left, room, fill) + right if room >= 0 else fit(right, width)
+
+
+def joined(parts: Iterable[Row], separator: str = " · ") -> Row:
+    row: Row = []
+    for part in filter(None, parts):
+        row += [(separator, "faint"), *part] if row else part
+    return row
+
+
+def filled(parts: Iterable[Row], width: int, separator: str = " · ") -> list[Row]:
+    """`parts` joined into as many rows as they need."""
+    rows: list[Row] = []
+    for part in parts:
+        if rows and width_of(longer := joined([rows[-1], part], separator)) <= width:
+            rows[-1] = longer
+        else:
+            rows.append(part)
+    return rows
+
+
+def heading(title: str, width: int, note: str = "") -> Row:
+    right: Row = [(f" {note}", "muted")] if note else []
+    return spread([(f"{title} ", "strong")], right, width, ("─", "faint"))
+
+
+def bar(share: float, width: int, ink: Ink) -> Row:
+    whole, part = divmod(round(min(max(share, 0), 1) * width * 8), 8)
+    drawn = "█" * whole + _EIGHTHS[part].strip()
+    return [(drawn, ink), ("·" * (width - len(drawn)), "faint")]
+
+
+def sparkline(shares: Sequence[float], width: int) -> str:
+    """The last `width` shares on a fixed scale from 0 to 1, so that servers can be compared."""
+    marks = (_SPARKS[max(0, min(int(share * 8), 7))] for share in shares[-width:])
+    return "".join(marks).rjust(width)
+
+
+def beside(columns: Sequence[Sequence[Row]], widths: Sequence[int]) -> list[Row]:
+    """Columns of rows, side by side."""
+    return [
+        [
+            span
+            for column, width in zip(columns, widths, strict=False)
+            for span in fit(column[y] if y < len(column) else [], width)
+        ]
+        for y in range(max(map(len, columns), default=0))
+    ]
+
+
+def shares_of(total: int, parts: int) -> list[int]:
+    """`total` cells divided as evenly as can be."""
+    return [(total + index) // parts for index in reversed(range(parts))]

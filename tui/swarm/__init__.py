@@ -1,0 +1,1 @@
+"""One problem as it runs: its calls, candidates, lanes and votes."""

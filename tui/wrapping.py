@@ -1,0 +1,73 @@
+"""Wrap growing text by cell width, at a cost that depends only on what was added."""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from rich.cells import get_character_cell_size
+
+from minicpm_math.reading.text import printable
+from minicpm_math.runs.state import Transcript
+
+
+def shown(text: str) -> str:
+    """`text` as it takes up cells: no control characters, and tabs as spaces."""
+    return printable(text).replace("\t", "    ")
+
+
+def wrap(text: str, width: int) -> list[str]:
+    """Rows that join to `text` again: each keeps the space or newline at which it broke.
+
+    Rich wraps word by word, which takes seconds on a whole transcript. This goes row by row.
+    """
+    rows, start = [], 0
+    while True:
+        piece = text[start : start + width + 1]
+        line, newline, _ = piece.partition("\n")
+        fits = width
+        if not line.isascii():
+            cells = list(accumulate(map(get_character_cell_size, line)))
+            fits = max(1, min(width, bisect_right(cells, width)))
+        if len(line) > fits:
+            row = line[: line.rfind(" ", 1, fits + 1) + 1 or fits]
+        elif newline:
+            row = line + newline
+        else:
+            return [*rows, line]
+        rows.append(row)
+        start += len(row)
+
+
+def paragraph(text: str, width: int, limit: int | None = None) -> list[str]:
+    """`text` in rows to draw, ending in an ellipsis if it needs more than `limit`."""
+    width = max(width, 2)
+    if limit is not None:
+        text = " ".join(text[: width * limit * 4].split())
+    rows = [row.rstrip() for row in wrap(shown(text), width)]
+    if limit is not None and len(rows) > limit:
+        rows[limit - 1 :] = [rows[limit - 1][: width - 1] + "…"]
+    return rows
+
+
+class Flow:
+    """The rows of a transcript that is being written: all of them, or the last `keep`."""
+
+    def __init__(self, width: int, keep: int | None = None) -> None:
+        self.rows: list[str] = []
+        self._width = max(width, 1)
+        self._keep = keep
+        self._source: Transcript | None = None
+        self._read = 0
+
+    def follow(self, transcript: Transcript) -> list[str]:
+        if transcript is not self._source:
+            self._source, self._read, self.rows = transcript, 0, []
+        unread = len(transcript) - self._read
+        if self._keep is not None and unread > self._keep * self._width:
+            unread, self.rows = self._keep * self._width, []
+        self._read = len(transcript)
+        if unread:
+            unfinished = self.rows.pop() if self.rows else ""
+            self.rows += wrap(unfinished + shown(transcript.tail(unread)), self._width)
+            if self._keep is not None:
+                del self.rows[: -self._keep]
+        return self.rows
