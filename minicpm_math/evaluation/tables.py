@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -12,7 +13,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from minicpm_math.errors import InputError, StorageError
+from minicpm_math.errors import InputError
+from minicpm_math.runs.files import replace_file
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 MAX_ROWS = 2_000_000
@@ -21,7 +23,7 @@ MAX_JSON_CHARS = 256_000_000
 HEADER_SEARCH_LINES = 30
 
 # Decimal keeps every digit of a gold answer, where a float would round it.
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda _: None)
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
 _FORMULA_START = tuple("=+-@\t\r")
 _ESCAPED_FORMULA_START = tuple("'" + mark for mark in _FORMULA_START)
@@ -82,11 +84,23 @@ def read_rows(path: Path, columns: Collection[str]) -> Iterator[Row]:
     `columns` are the names that the caller knows, by which the header is told from a title.
     A file with an unknown ending is read as JSONL.
     """
-    try:
+    with _reading(path):
         for count, row in enumerate(_read(path, columns), 1):
             if count > MAX_ROWS:
                 raise InputError(f"{path} has more than {MAX_ROWS:,} rows. Split it.")
             yield row
+
+
+def read_text(path: Path) -> str:
+    """A text file as one cell. Reading stops where no cell could be longer."""
+    with _reading(path), path.open(encoding="utf-8-sig") as file:
+        return file.read(MAX_LINE_CHARS)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except OSError as error:
@@ -131,7 +145,10 @@ def _decode(path: Path, text: str, start: int, first_line: int) -> tuple[Any, in
     except json.JSONDecodeError as error:
         hint = " Write each LaTeX backslash twice." if "escape" in error.msg else ""
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
-        raise InputError(f"{path}, {place}: not valid JSON ({error.msg}).{hint}") from None
+        near = text[max(error.pos - 10, 0) : error.pos + 20]
+        raise InputError(
+            f"{path}, {place}: not valid JSON near {near!r} ({error.msg}).{hint}"
+        ) from None
     except (RecursionError, ValueError, ArithmeticError):
         line = first_line + text.count("\n", 0, start)
         raise InputError(
@@ -222,7 +239,8 @@ def _delimited_rows(path: Path, lines: Iterator[str], columns: Collection[str]) 
     for line, fields in records:
         if len(fields) < len(names) or any(field.strip() for field in fields[len(names) :]):
             raise InputError(
-                f"{path}, line {line}: {len(fields)} fields under a header of {len(names)}. "
+                f"{path}, line {line}: the header has {len(names)} fields, and the row that starts "
+                f"{fields[0][:30]!r} has {len(fields)}. "
                 f"Look for a misplaced quote, or a {separator!r} in text that has no quotes."
             )
         cells = {
@@ -261,11 +279,8 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
     writer = csv.writer(text)
     for cells in chain([columns], ([row.get(name) for name in columns] for row in rows)):
         writer.writerow(map(_inert, cells))
-    try:
-        # Excel reads UTF-8 only after a byte-order mark.
-        path.write_text(text.getvalue(), encoding="utf-8-sig", errors="replace", newline="")
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
+    # Excel reads UTF-8 only after a byte-order mark.
+    replace_file(path, text.getvalue().encode("utf-8-sig", errors="replace"))
 
 
 def _inert(cell: object) -> object:

@@ -1,0 +1,68 @@
+"""One grader's grades for the proofs of several runs: which are due, and where each belongs."""
+
+from collections.abc import Sequence
+
+from minicpm_math.evaluation.submissions import Packet, Submission, make_packets
+from minicpm_math.runs.records import Grade
+
+NO_WRITE_UP = "There is no write-up, so this was scored 0 without being sent to a grader."
+
+
+class Gradebook:
+    """Grades go straight to each run's own grades file, which is all the state there is."""
+
+    def __init__(
+        self, proofs: Sequence[Submission], grader: str, rubric: str, *, human: bool = False
+    ) -> None:
+        self.grader, self.rubric, self._human = grader, rubric, human
+        self._proofs: dict[str, list[Submission]] = {}
+        for proof in proofs:
+            self._proofs.setdefault(proof.blind_id, []).append(proof)
+        self._grades = {
+            (run, grade.problem, grade.candidate, grade.attempt): grade
+            for run in {proof.run for proof in proofs}
+            for grade in run.grades()
+            if (grade.grader, grade.rubric) == (grader, rubric)
+        }
+
+    def __contains__(self, blind_id: str) -> bool:
+        return blind_id in self._proofs
+
+    def due(self, attempt: int) -> list[Submission]:
+        """The proofs that have no readable grade in this pass."""
+        return [
+            proof
+            for proofs in self._proofs.values()
+            for proof in proofs
+            if not self._graded(proof, attempt)
+        ]
+
+    def packets(self, passes: int, size: int, seed: int) -> list[Packet]:
+        return [
+            packet
+            for attempt in range(1, passes + 1)
+            for packet in make_packets(
+                [p for p in self.due(attempt) if p.text], attempt, size, seed
+            )
+        ]
+
+    def score_missing_write_ups(self, attempt: int) -> None:
+        for proof in self.due(attempt):
+            if proof.final and not proof.text:
+                self.record(proof.blind_id, attempt, 0, NO_WRITE_UP)
+
+    def record(self, blind_id: str, attempt: int, score: float | None, reason: str) -> None:
+        """A person may correct a grade. A model's first readable grade stands."""
+        for proof in self._proofs.get(blind_id, ()):
+            problem, candidate = proof.problem.id, proof.candidate
+            grade = Grade(
+                problem, candidate, self.grader, score, reason, self.rubric, attempt, self._human
+            )
+            key = (proof.run, problem, candidate, attempt)
+            if grade != self._grades.get(key) and (self._human or not self._graded(proof, attempt)):
+                proof.run.add_grade(grade)
+                self._grades[key] = grade
+
+    def _graded(self, proof: Submission, attempt: int) -> bool:
+        grade = self._grades.get((proof.run, proof.problem.id, proof.candidate, attempt))
+        return grade is not None and grade.score is not None

@@ -1,0 +1,156 @@
+"""From a table's rows to problems: which column is which, and what went wrong on the way."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+from minicpm_math.errors import InputError
+from minicpm_math.evaluation.tables import Row, plain_number
+from minicpm_math.runs.records import Problem
+
+STATEMENT = ("problem", "question", "statement", "problem_statement", "prompt")
+ANSWER = ("answer", "short_answer", "final_answer", "gold", "ground_truth", "expected_answer")
+IDENTIFIER = ("id", "unique_id", "problem_id", "problem_idx", "question_id", "uid", "idx", "index")
+REFERENCE = ("reference", "reference_solution", "solution")
+GUIDELINE = ("guideline", "guidelines", "grading_guidelines", "grading_scheme", "rubric")
+COLUMNS = STATEMENT + ANSWER + IDENTIFIER + REFERENCE + GUIDELINE
+
+MAX_TEXT_CHARS = 1_000_000
+MAX_ID_CHARS = 500
+FAULTS_SHOWN = 10
+
+_LABEL = re.compile(r"(?:(?:problem|question) )?[\w.#/-]{1,40}", re.I | re.A)
+# `2e+1` is left alone, since it may mean Euler's number.
+_AS_FLOAT = re.compile(r"-?\d+(?:\.0|(?:\.\d+)?(?:E[+-]?\d{1,3}|e[+-]\d{2,3}))")
+# In JSON, `\frac`, `\boxed` and `\times` with one backslash are valid, and are control characters.
+_EATEN_COMMAND = re.compile(r"[\b\f][a-z]|\t(?:imes\b|heta\b|ext\{|frac\b|riangle\b)|\right\b")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_SPREADSHEET_DAMAGE = {
+    r"#[a-z/0]+[!?]|#n/a": "is a spreadsheet error",
+    rf"\d\d?-{_MONTH}|{_MONTH}-\d\d": "looks like a fraction that a spreadsheet turned into a date",
+    r"-?\d\.\d{3,5}E\+(?:1[1-9]|[2-9]\d)": "looks like a long number that a spreadsheet rounded",
+}
+_DECIMAL_COMMA = re.compile(r"-?\d[\d. \u00a0\u202f]*,\d+")
+
+
+def problems_from_rows(rows: Sequence[Row], group: str, id_stem: str = "") -> list[Problem]:
+    """Problems without an id are numbered from 1, after `id_stem`. All faults are told at once."""
+    statement_columns, id_columns = _pick_columns(rows)
+    problems: list[Problem] = []
+    faults: list[str] = []
+    first_place: dict[str, str] = {}
+    for number, row in enumerate(rows, 1):
+        try:
+            name = row.text(*id_columns) if id_columns else str(number)
+            problem = _problem(row, name and id_stem + name, statement_columns, group)
+            if problem.id in first_place:
+                raise InputError(
+                    f"{row.where}: the id {problem.id!r} is already used on "
+                    f"{first_place[problem.id]}. Give each problem its own."
+                )
+        except InputError as fault:
+            faults.append(str(fault))
+        else:
+            first_place[problem.id] = row.place
+            problems.append(problem)
+    refuse(faults)
+    return problems
+
+
+def refuse(faults: Sequence[str]) -> None:
+    if faults:
+        more = len(faults) - FAULTS_SHOWN
+        rest = [f"There are {more:,} more faults."] if more > 0 else []
+        raise InputError("\n".join([*faults[:FAULTS_SHOWN], *rest]))
+
+
+def _pick_columns(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
+    """In `Problem,Question` the first column may hold labels such as `P1`, which are ids."""
+    present = [name for name in STATEMENT if any(name in row.cells for row in rows)]
+    if not present:
+        raise InputError(
+            f"{rows[0].where}: no column holds the statement. Name it one of: "
+            f"{', '.join(STATEMENT)}. Found: {', '.join(map(repr, rows[0].cells))}."
+        )
+    labels = [name for name in present[:-1] if _all_labels(row.text(name) for row in rows)]
+    ids = [name for name in (*IDENTIFIER, *labels) if any(row.text(name) for row in rows)]
+    return [name for name in present if name not in labels], ids[:1]
+
+
+def _all_labels(values: Iterable[str | None]) -> bool:
+    return all(value is None or _LABEL.fullmatch(value) for value in values)
+
+
+def _problem(row: Row, name: str | None, statement_columns: Sequence[str], group: str) -> Problem:
+    statement = checked_text(row, *statement_columns)
+    if statement is None:
+        raise InputError(f"{row.where}: the row has no statement. Add one, or delete the row.")
+    if name is None or len(name) > MAX_ID_CHARS or not name.isprintable():
+        raise InputError(
+            f"{row.where}: give the row an id, on one line and of at most {MAX_ID_CHARS} "
+            "characters, or remove the id column."
+        )
+    if _swallowed_a_field(row, statement):
+        raise InputError(
+            f"{row.where}: the statement ends in a stray quote and the last field is empty, so it "
+            "seems to have swallowed the next field. Move that field back, or delete the quote."
+        )
+    return Problem(
+        id=unicodedata.normalize("NFC", name),
+        statement=statement,
+        answer=_gold_answer(row),
+        reference=checked_text(row, *REFERENCE),
+        guideline=checked_text(row, *GUIDELINE),
+        group=group,
+    )
+
+
+def _swallowed_a_field(row: Row, statement: str) -> bool:
+    """The trace of a misplaced quote once a spreadsheet has opened the file and saved it again."""
+    stray_quote = statement.endswith('"') and statement.count('"') % 2 == 1
+    if not (stray_quote and row.separator):
+        return False
+    return "," in statement and not row.text(list(row.cells)[-1])
+
+
+def checked_text(row: Row, *columns: str) -> str | None:
+    """A cell that a model will read, spelled the same whichever system saved it."""
+    raw = row.text(*columns)
+    if raw is None:
+        return None
+    if len(raw) > MAX_TEXT_CHARS:
+        raise InputError(f"{row.where}: a text is over {MAX_TEXT_CHARS:,} characters long.")
+    if _SURROGATE.search(raw):
+        raise InputError(f"{row.where}: a text holds half of a \\u escape pair. Complete it.")
+    # Trimming would hide a control character at the very start, as in "\frac12".
+    cells = (row.cells.get(column) for column in columns)
+    if not row.separator and any(isinstance(c, str) and _EATEN_COMMAND.search(c) for c in cells):
+        raise InputError(
+            f"{row.where}: a LaTeX command such as \\frac was read as a control character. "
+            "In JSON, write each backslash twice."
+        )
+    return tidy(raw)
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\u00a0", " ")).strip()
+
+
+def _gold_answer(row: Row) -> str | None:
+    answer = checked_text(row, *ANSWER)
+    if answer is None or answer.casefold() in ("nan", "n/a"):
+        return None
+    for pattern, damage in _SPREADSHEET_DAMAGE.items():
+        if row.separator and re.fullmatch(pattern, answer, re.I):
+            raise InputError(f"{row.where}: the answer {answer!r} {damage}. Type it again as text.")
+    if row.separator == ";" and _DECIMAL_COMMA.fullmatch(answer):
+        raise InputError(
+            f"{row.where}: the answer {answer!r} could be a decimal or a list. "
+            "Write a decimal with a point (1234.5), and a list with spaces (1, 5)."
+        )
+    if _AS_FLOAT.fullmatch(answer):
+        return plain_number(Decimal(answer))
+    # GSM8K and its relatives put the worked solution first.
+    return answer.rpartition("\n#### ")[2]

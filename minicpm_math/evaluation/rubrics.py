@@ -1,0 +1,97 @@
+"""What a grader is shown, and how its scores are read back."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from string import Template
+
+MAX_PACKET_SIZE = 9
+RUBRIC_SCORES = {
+    "standard": tuple(range(8)),
+    "proofbench": (0, 1, 6, 7),
+    "strict": tuple(range(8)),
+}
+
+_EMPHASIS = r"[ \t*_`$]*"
+_POINTS = rf"{_EMPHASIS}(?:\\boxed\{{)?([0-9])(?:\.0+)?\}}?{_EMPHASIS}"
+_OUT_OF_SEVEN = rf"(?:(?:/|out of) ?7{_EMPHASIS})?(?:points?{_EMPHASIS})?"
+_SCORE = re.compile(rf"{_POINTS}{_OUT_OF_SEVEN}(?:\([a-z]+\){_EMPHASIS})?\.?{_EMPHASIS}", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    score: int
+    reason: str
+
+
+@cache
+def prompt_text(name: str) -> str:
+    return (files(__package__) / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()
+
+
+def material(
+    statement: str, reference: str | None, guidelines: str | None, proofs: Mapping[str, str]
+) -> str:
+    """A packet's contents, the same for a model and for a person. `proofs` is by opaque id."""
+    sections = [
+        f"# Problem\n\n{statement}",
+        f"# Reference solution\n\n{reference or 'There is none. Rely on your own checking.'}",
+    ]
+    if guidelines:
+        sections.append(f"# Marking guidelines\n\n{guidelines}")
+    # A proof was written before its id was drawn, so it cannot fake its own end or score line.
+    sections += [
+        f"# Submission {blind_id}\n\n{proof}\n\n(End of submission {blind_id})"
+        for blind_id, proof in proofs.items()
+    ]
+    return "\n\n".join(sections)
+
+
+def grading_prompt(rubric: str, packet_material: str, blind_ids: Collection[str]) -> str:
+    lines = "\n".join(f"SCORE {blind_id}: N" for blind_id in blind_ids)
+    return "\n\n".join([_brief(rubric), packet_material, _closing("reply", rubric, lines=lines)])
+
+
+def instructions_for_people(rubric: str) -> str:
+    return f"{_brief(rubric)}\n\n{_closing('people', rubric)}"
+
+
+def _brief(rubric: str) -> str:
+    return f"{prompt_text('grading')}\n\n{prompt_text(f'rubric-{rubric}')}"
+
+
+def _closing(name: str, rubric: str, **fields: str) -> str:
+    scores = ", ".join(map(str, RUBRIC_SCORES[rubric]))
+    return Template(prompt_text(name)).substitute(fields, scores=scores)
+
+
+def read_score(text: str, rubric: str) -> int | None:
+    """A score that the rubric allows. `5.5`, `6 or 7` and `7/10` are unreadable, not rounded."""
+    match = _SCORE.fullmatch(text) if len(text) < 80 else None
+    return int(match[1]) if match and int(match[1]) in RUBRIC_SCORES[rubric] else None
+
+
+def read_marks(reply: str, blind_ids: Collection[str], rubric: str) -> dict[str, Mark]:
+    """The readable marks in a grader's final answer. Two different scores for one id are none."""
+    known = {blind_id.casefold(): blind_id for blind_id in blind_ids}
+    label = re.compile(
+        rf"\bscore(?: for)?[ *_`]{{1,6}}({'|'.join(map(re.escape, known))})[ *_`]{{0,6}}[:=](.*)",
+        re.I | re.A,
+    )
+    scores: dict[str, set[int | None]] = {}
+    reasons: dict[str, str] = {}
+    start = 0
+    for line in label.finditer(reply):
+        blind_id = known[line[1].casefold()]
+        scores.setdefault(blind_id, set()).add(read_score(line[2].strip(), rubric))
+        reasons.setdefault(blind_id, reply[start : line.start()].strip(" \n*`#-"))
+        start = line.end()
+    marks = {}
+    # Some graders give all their reasons first and list the scores at the end.
+    listed_last = not all(reasons.values())
+    for blind_id, (score, *others) in scores.items():
+        if score is not None and not others:
+            marks[blind_id] = Mark(score, reply.strip() if listed_last else reasons[blind_id])
+    return marks

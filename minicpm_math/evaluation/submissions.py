@@ -1,0 +1,120 @@
+"""The proofs that a run holds, and their blind packets."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from minicpm_math.errors import InputError
+from minicpm_math.evaluation.rubrics import material
+from minicpm_math.runs.files import digest
+from minicpm_math.runs.folder import RunFolder
+from minicpm_math.runs.records import Outcome, Problem
+from minicpm_math.runs.state import CandidateState, ProblemState
+
+NO_PROOF = "none"
+"""Stands for the candidate of a search that ended with no text at all."""
+
+
+@dataclass(frozen=True)
+class Submission:
+    run: RunFolder
+    problem: Problem
+    candidate: str
+    text: str
+    """Empty if the model never wrote its proof up."""
+    final: bool
+    """It was submitted, or was one of the lanes or samples that the run ended with."""
+    selected: bool
+    accepted: bool | None
+
+    @cached_property
+    def blind_id(self) -> str:
+        """Depends on nothing but the texts, so it shows no origin and needs no key file.
+
+        The letter keeps a spreadsheet from taking it for a number.
+        """
+        return "X" + digest(f"{self.problem.statement}\0{self.text}").upper()
+
+
+@dataclass(frozen=True, slots=True)
+class Packet:
+    """Proofs of one problem, as one grader sees them in one pass."""
+
+    attempt: int
+    blind_ids: tuple[str, ...]
+    material: str
+
+
+def proof_runs(paths: Iterable[Path]) -> list[RunFolder]:
+    """The runs of proofs at these paths, or directly inside them."""
+    runs: dict[Path, RunFolder] = {}
+    for path in paths:
+        found = RunFolder.find(path) or [RunFolder.open(path)]
+        proofs = [
+            run for run in found if (info := run.info()).mode == "prove" and info.command != "grade"
+        ]
+        if not proofs:
+            raise InputError(f"{path} holds no proofs. For answers: minicpm-math score {path}")
+        runs |= {run.path.resolve(): run for run in proofs}
+    return list(runs.values())
+
+
+def submissions(run: RunFolder) -> list[Submission]:
+    """Every candidate of every finished problem. What a server lost is not among them."""
+    results = run.results()
+    return [
+        submission
+        for problem in run.problems()
+        if problem.id in results
+        for submission in _of_problem(
+            run, problem, results[problem.id], run.journal(problem.id).read()
+        )
+    ]
+
+
+def _of_problem(
+    run: RunFolder, problem: Problem, outcome: Outcome, state: ProblemState
+) -> Iterator[Submission]:
+    for name, candidate in state.candidates.items():
+        # Plain samples have ballots, and nothing chooses between them.
+        selected = name == outcome.candidate and not outcome.ballots
+        final = selected or name in outcome.finalists
+        text = candidate.text.strip()
+        yield Submission(run, problem, name, text, final, selected, _verdict(candidate))
+    for ballot in outcome.ballots:
+        if ballot.call not in state.candidates and ballot.finish in ("stop", "length", "loop"):
+            yield Submission(run, problem, ballot.call, "", True, False, None)
+    if outcome.proof is None and not outcome.ballots and not outcome.missing:
+        yield Submission(run, problem, NO_PROOF, "", True, True, None)
+
+
+def _verdict(candidate: CandidateState) -> bool | None:
+    if candidate.stage == "accepted":
+        return True
+    objected = any(review.verdict == "object" for review in candidate.reviews.values())
+    return False if objected or candidate.stage == "rejected" else None
+
+
+def make_packets(proofs: Sequence[Submission], attempt: int, size: int, seed: int) -> list[Packet]:
+    """Mix the runs' proofs of each problem, in an order that only `seed` and the pass decide."""
+
+    def shuffled(name: str) -> str:
+        return digest(f"{seed} {attempt} {name}")
+
+    by_problem: dict[tuple[str, str | None, str | None], dict[str, str]] = {}
+    for proof in proofs:
+        key = (proof.problem.statement, _reference(proof.problem), proof.problem.guideline)
+        by_problem.setdefault(key, {})[proof.blind_id] = proof.text
+    packets = []
+    for key, texts in by_problem.items():
+        order = sorted(texts, key=shuffled)
+        for start in range(0, len(order), size):
+            chosen = {name: texts[name] for name in order[start : start + size]}
+            packets.append(Packet(attempt, tuple(chosen), material(*key, chosen)))
+    return sorted(packets, key=lambda packet: shuffled(packet.material))
+
+
+def _reference(problem: Problem) -> str | None:
+    answer = problem.answer and f"The correct final answer: {problem.answer}"
+    return "\n\n".join(filter(None, (problem.reference, answer))) or None
