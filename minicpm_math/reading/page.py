@@ -2,11 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
-
-from rich.cells import cell_len, chop_cells
 
 from minicpm_math.reading.formulas import Formula
 from minicpm_math.reading.mathematics import conversions
@@ -17,8 +13,6 @@ Span = tuple[int, int]
 
 _DISPLAY_INDENT = "    "
 _UNSHOWN = re.compile(rf"\t|{UNPRINTABLE.pattern}")
-_WORD = re.compile(r"\S+\s*|\s+")
-_HANGING = re.compile(r" *(?:(?:[•>-]|\d+\.) )?")
 _LINE_END = re.compile(r"[ \t\r]*(?:\n|\Z)")
 
 
@@ -26,15 +20,6 @@ class _Edit(NamedTuple):
     start: int
     end: int
     text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    """One line on the screen: `start:end` of the page's text, after `indent` spaces."""
-
-    start: int
-    end: int
-    indent: int = 0
 
 
 class Page:
@@ -80,15 +65,6 @@ class Page:
             return start + len(edit.text) if is_end else start
         return start + len(edit.text) + position - edit.end
 
-    def rows(self, width: int) -> list[Row]:
-        """The text wrapped at spaces to `width` cells, with hanging indents."""
-        rows: list[Row] = []
-        start = 0
-        for line in self.text.split("\n"):
-            rows += _wrap(line, start, max(width, 2))
-            start += len(line) + 1
-        return rows
-
 
 def _typeset(source: str) -> tuple[list[_Edit], list[tuple[Span, str]]]:
     edits: list[_Edit] = []
@@ -116,23 +92,3 @@ def _placed(written: str, formula: Formula, source: str) -> str:
     if lead.strip(" >"):
         block = "\n" + _DISPLAY_INDENT + written.replace("\n", "\n" + _DISPLAY_INDENT)
     return block if _LINE_END.match(source, formula.end) else block + "\n"
-
-
-def _wrap(line: str, offset: int, width: int) -> Iterator[Row]:
-    if cell_len(line) <= width:
-        yield Row(offset, offset + len(line))
-        return
-    hanging = _HANGING.match(line)
-    hang = min(hanging.end() if hanging else 0, width // 3)
-    start = position = used = indent = 0
-    for word in _WORD.findall(line):
-        # A word too long for any row is cut into pieces that fit.
-        pieces = (
-            [word] if cell_len(word.rstrip()) <= width - hang else chop_cells(word, width - hang)
-        )
-        for piece in pieces:
-            if position > start and indent + used + cell_len(piece.rstrip()) > width:
-                yield Row(offset + start, offset + position, indent)
-                start, used, indent = position, 0, hang
-            position, used = position + len(piece), used + cell_len(piece)
-    yield Row(offset + start, offset + len(line), indent)

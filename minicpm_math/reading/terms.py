@@ -137,7 +137,8 @@ def _needs_space(before: Term, left: Term, right: Term, compact: bool) -> bool:
     if left.text + right.text in (":=", "=:"):
         return False
     if left.kind is Kind.COMMA:
-        return not compact
+        could_be_thousands = before.kind is right.kind is Kind.NUMBER and len(right.text) == 3
+        return not (compact or could_be_thousands)
     if left.kind is Kind.NAME:
         return not right.text.startswith("(") or left.scripted or not left.text.isalpha()
     if left.kind in _OPERATORS:

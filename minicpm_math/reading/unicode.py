@@ -87,8 +87,7 @@ def _operator(element: Element) -> list[Term]:
         return []
     category = unicodedata.category(text[0])
     if text in (",", ";"):
-        # The braces of 1{,}000 take the space away.
-        kind = Kind.SYMBOL if element.get("rspace") == "0" and text == "," else Kind.COMMA
+        kind = Kind.COMMA
     elif category in ("Ps", "Pe"):
         kind = Kind.OPEN if category == "Ps" else Kind.CLOSE
     elif text in _LOOSE or "ARROW" in unicodedata.name(text[0], ""):
@@ -143,6 +142,8 @@ def _scripts(element: Element) -> list[Term]:
         small = _LOWERED if mark == "_" else _RAISED
         if mark == "^" and text == "∘" and not written:
             written = "°"
+        elif mark == "^" and text in ("′", "″"):
+            written = text + written
         elif set(text) <= small.keys() and not is_plain:
             written += "".join(small[character] for character in text)
         else:

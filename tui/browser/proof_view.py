@@ -1,8 +1,9 @@
 """One proof, with readable or raw mathematics. Only the rows on the screen are drawn."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
 
 from rich.style import Style
 from rich.text import Text
@@ -12,10 +13,35 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from minicpm_math.reading.page import Page, Row, Span
+from minicpm_math.reading.page import Page, Span
+
+from ..wrapping import wrap
 
 _ROLES = ("heading", "bold", "italic", "code", "rule", "bullet", "formula")
 _MARKS = ("added", "removed", "passage")
+_HANGING = re.compile(r" *(?:(?:[•>-]|\d+\.) )?")
+
+
+class Row(NamedTuple):
+    """`start:end` of the page's text, after `indent` spaces."""
+
+    start: int
+    end: int
+    indent: int
+
+
+def _rows(text: str, width: int) -> Iterator[Row]:
+    """Wrapped rows. The rest of an indented line or a list item hangs under its start."""
+    start = 0
+    for line in text.split("\n"):
+        first, *more = wrap(line, width)
+        lead = _HANGING.match(line)
+        hang = min(lead.end() if lead else 0, width // 3)
+        rest = wrap(line[len(first) :], width - hang) if any(more) else []
+        for indent, row in [(0, first), *((hang, row) for row in rest if row)]:
+            yield Row(start, start + len(row), indent)
+            start += len(row)
+        start += 1
 
 
 class ProofView(ScrollView, can_focus=True):
@@ -26,6 +52,7 @@ class ProofView(ScrollView, can_focus=True):
     DEFAULT_CSS = """
     ProofView {
         overflow: hidden auto;
+        background: $background;
         scrollbar-gutter: stable;
         scrollbar-size-vertical: 1;
         & > .proof--heading { color: $text-primary; text-style: bold; }
@@ -40,8 +67,8 @@ class ProofView(ScrollView, can_focus=True):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j", "scroll_down", "Down", show=False),
-        Binding("k", "scroll_up", "Up", show=False),
+        Binding("j", "scroll_down", "Down", show=False, system=True),
+        Binding("k", "scroll_up", "Up", show=False, system=True),
     ]
 
     class Scrolled(Message):
@@ -118,7 +145,7 @@ class ProofView(ScrollView, can_focus=True):
 
     def _lay_out(self, *, top: int) -> None:
         self._width = self.scrollable_content_region.width
-        self._rows = self.page.rows(self._width) if self._width else []
+        self._rows = list(_rows(self.page.text, self._width)) if self._width else []
         self.virtual_size = Size(self._width, len(self._rows))
         self.go_to(top)
         self._repaint()

@@ -1,0 +1,178 @@
+"""One proof with all that is known for and against it. Screens and exports both show this."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from minicpm_math.errors import InputError
+from minicpm_math.runs import events as ev
+from minicpm_math.runs.folder import RunFolder
+from minicpm_math.runs.records import Grade, Outcome, Problem
+from minicpm_math.runs.state import CandidateState, ProblemState, ScriptState
+
+Tone = Literal["good", "bad", "plain"]
+
+_STANDING = {
+    "accepted": "Accepted by the model's verifiers. That is evidence, not a guarantee.",
+    "rejected": "Unverified: a review objected to it.",
+}
+_SCRIPT_ENDINGS = {"ok": "ran", "error": "crashed", "timeout": "timed out", "killed": "was killed"}
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    title: str
+    text: str = ""
+    tone: Tone = "plain"
+    quote: str = ""
+    span: tuple[int, int] | None = None
+    """The passage of the proof that an objection concerns."""
+    code: str = ""
+    output: str = ""
+    call: str | None = None
+    human: bool = False
+
+    @property
+    def sign(self) -> str:
+        return {"good": "✓", "bad": "✗", "plain": "•"}[self.tone]
+
+
+@dataclass(frozen=True, slots=True)
+class Dossier:
+    """A view of `state`, which may still be changing. `grades` may be a whole run's."""
+
+    problem: Problem
+    state: ProblemState
+    candidate_id: str
+    grades: Sequence[Grade] = ()
+    scripted: bool = False
+
+    @property
+    def candidate(self) -> CandidateState:
+        return self.state.candidates[self.candidate_id]
+
+    @property
+    def text(self) -> str:
+        return self.candidate.text
+
+    @property
+    def own_grades(self) -> list[Grade]:
+        key = self.problem.id, self.candidate_id
+        return [grade for grade in self.grades if (grade.problem, grade.candidate) == key]
+
+    @property
+    def caveats(self) -> list[str]:
+        """How far to trust the proof. These sentences go wherever it goes."""
+        lines = [_STANDING.get(self.candidate.stage, "Unverified: no verifier has accepted it.")]
+        if self.scripted:
+            lines.append("From a scripted demonstration: no model wrote it.")
+        if any(step.action not in ("pause", "unpause") for step in self.state.steering):
+            lines.append("A person steered the search.")
+        return lines
+
+    @property
+    def origin(self) -> str:
+        proposed = self.candidate.proposed
+        source = f"from {' and '.join(proposed.parents)}" if proposed.parents else ""
+        lane = f"lane {proposed.lane}" if proposed.lane else ""
+        return ", ".join(filter(None, [f"Proof {self.candidate_id}", source, lane]))
+
+    def evidence(self) -> list[Evidence]:
+        """Outside grades first, then reviews with their objections, checks and scripts."""
+        found = [_grade(grade) for grade in self.own_grades]
+        for review in self.candidate.reviews.values():
+            found += _review(review, review.call if review.call in self.state.calls else None)
+        found += map(_exact_check, self.candidate.exact.values())
+        checked = self.candidate.exact
+        for call, script in self.state.scripts.items():
+            asked = self.state.calls[call].asked if call in self.state.calls else None
+            if asked and asked.subject == self.candidate_id and call not in checked:
+                found.append(_script(call, script))
+        return found
+
+
+def _grade(grade: Grade) -> Evidence:
+    score = "unreadable" if grade.score is None else f"{grade.score:g}/7"
+    details = [
+        "a person" if grade.human else "a model",
+        f"{grade.rubric} rubric" if grade.rubric != "standard" else "",
+        f"pass {grade.attempt}" if grade.attempt > 1 else "",
+    ]
+    title = f"Grade {score} by {grade.grader} ({', '.join(filter(None, details))})"
+    tone: Tone = "plain" if grade.score is None else "good" if grade.score == 7 else "bad"
+    return Evidence(title, grade.reason, tone, human=grade.human)
+
+
+def _review(review: ev.Reviewed, call: str | None) -> Iterator[Evidence]:
+    grade = "" if review.grade is None else f", {review.grade:g}/7"
+    name = "A person's review" if review.kind == "user" else f"Review for {review.kind}"
+    if review.verdict == "none":
+        yield Evidence(f"{name}: no verdict", call=call)
+    elif review.verdict == "pass":
+        yield Evidence(f"{name}: passed{grade}", tone="good", call=call)
+    elif not review.objections:
+        yield Evidence(f"{name}: objected{grade}", tone="bad", call=call)
+    title = f"{name}: " + (f"objection{grade}" if review.verdict == "object" else "remark")
+    tone: Tone = "bad" if review.verdict == "object" else "plain"
+    for objection in review.objections:
+        yield Evidence(title, objection.text, tone, objection.quote, objection.span, call=call)
+
+
+def _exact_check(check: ev.ExactChecked) -> Evidence:
+    tones: dict[str, Tone] = {"holds": "good", "counterexample": "bad", "undecided": "plain"}
+    title = f"Exact check: {check.outcome}"
+    return Evidence(title, check.claim, tones[check.outcome], output=check.detail, call=check.call)
+
+
+def _script(call: str, script: ScriptState) -> Evidence:
+    ending = _SCRIPT_ENDINGS[script.result.exit] if script.result else "has not finished"
+    output = script.result.output if script.result else ""
+    return Evidence(f"Lab script {ending}", code=script.code, output=output, call=call)
+
+
+def mean_score(grades: Sequence[Grade], *, human: bool) -> float | None:
+    scores = [grade.score for grade in grades if grade.human == human and grade.score is not None]
+    return fmean(scores) if scores else None
+
+
+def main_candidate(outcome: Outcome | None) -> str | None:
+    """The proof that stands for a problem: the one submitted, or else the first sample."""
+    return (outcome.candidate or next(iter(outcome.finalists), None)) if outcome else None
+
+
+def read_dossiers(folder: RunFolder, problem: Problem) -> list[Dossier]:
+    """Every proof of a stored problem: the one that stands for it, then the others in order."""
+    state = folder.journal(problem.id).read()
+    grades = [grade for grade in folder.grades() if grade.problem == problem.id]
+    scripted, main = folder.info().scripted, main_candidate(state.outcome)
+    names = sorted(state.candidates, key=lambda name: name != main)
+    return [Dossier(problem, state, name, grades, scripted) for name in names]
+
+
+def select_dossiers(
+    folder: RunFolder, problem_ids: Sequence[str] = (), candidate: str | None = None
+) -> list[Dossier]:
+    """One proof for each problem named, or for each that has one."""
+    problems = {problem.id: problem for problem in folder.problems()}
+    for name in problem_ids:
+        if name not in problems:
+            raise InputError(f"The run has no problem {name!r}. It has {_some(list(problems))}.")
+    selected: list[Dossier] = []
+    seen: dict[str, None] = {}
+    for name in problem_ids or problems:
+        dossiers = read_dossiers(folder, problems[name])
+        seen |= dict.fromkeys(dossier.candidate_id for dossier in dossiers)
+        selected += [d for d in dossiers if candidate in (None, d.candidate_id)][:1]
+    if not selected and seen:
+        raise InputError(f"The run has no proof {candidate!r}. It has {_some(list(seen))}.")
+    if not selected:
+        raise InputError(
+            f"{folder.path} holds no proof to export. "
+            f"`minicpm-math browse {folder.path}` shows what it does hold."
+        )
+    return selected
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")

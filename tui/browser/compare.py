@@ -1,0 +1,235 @@
+"""Read one proof, or two side by side, and grade them."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from minicpm_math.reading.mathematics import readable
+from minicpm_math.runs.records import Grade
+
+from ..dialogs import Choose
+from ..navigation import OpenRun
+from ..rows import Row, joined, one_line, spread
+from ..wrapping import paragraph
+from .documents import REFERENCE, Document, read_documents, repair_pair
+from .grade_form import GradeForm
+from .listing import Sketch
+from .panes import Panes
+from .shelf import Entry, Preferences
+from .timeline import TimelineScreen
+
+# Each problem's journal is read whole, so the same problem is fetched from only so many runs.
+_MOST_RUNS = 8
+
+
+class CompareScreen(Screen[None]):
+    HELP = (
+        "Keys act on the pane with the heavy border; Tab moves between the panes and their "
+        "evidence. Enter on a review or a lab opens its call. With the differences on, words "
+        "only on the left are struck out and words only on the right are underlined. Blind mode "
+        "hides where a proof came from and all that models said about it."
+    )
+    AUTO_FOCUS = "#left ProofView"
+    DEFAULT_CSS = "CompareScreen > #title { height: 3; padding: 0 1; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("p", "pick", "Pick", tooltip="Choose what this pane shows"),
+        Binding("v", "split", "Beside", tooltip="Open a second pane, or close the other one"),
+        Binding("d", "diff", "Diff", tooltip="Mark changed words; alone, compare with its repair"),
+        Binding("c", "next_change", "Next change", show=False),
+        Binding("g", "grade", "Grade", tooltip="Record your own grade and note"),
+        Binding("right_square_bracket", "turn(1)", "Next proof in this pane", show=False),
+        Binding("left_square_bracket", "turn(-1)", "Previous proof in this pane", show=False),
+        Binding("full_stop", "step(1)", "Next problem in the list", show=False),
+        Binding("comma", "step(-1)", "Previous problem in the list", show=False),
+        Binding("b", "blind", "Blind mode on or off", show=False),
+        Binding("l", "link", "Scroll the panes together or apart", show=False),
+        Binding("t", "timeline", "Timeline", show=False, tooltip="See where the tokens went"),
+        Binding("w", "watch", "Calls", show=False, tooltip="See every call of this problem"),
+        Binding("escape", "app.back", "Back"),
+    ]
+
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        known: Sequence[Entry],
+        preferences: Preferences,
+        listed: Sequence[Entry] = (),
+    ) -> None:
+        """Show `entries`. The same problem is offered from `known`; `listed` is stepped through."""
+        super().__init__()
+        self._entries, self._known, self._listed = entries, known, listed
+        self._preferences = preferences
+        self._documents: list[Document] = []
+        self.panes = Panes(preferences)
+
+    def compose(self) -> ComposeResult:
+        yield Sketch(self._draw_title, id="title")
+        yield self.panes
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self._read()
+
+    @work(exclusive=True)
+    async def _read(self) -> None:
+        statements = {entry.problem.statement for entry in self._entries}
+        related = [entry for entry in self._known if entry.problem.statement in statements]
+        entries = list({entry.key: entry for entry in [*self._entries, *related]}.values())
+        had_reference = [document.name for document in self.panes.documents[1:]] == [REFERENCE]
+        self._documents = await asyncio.to_thread(read_documents, entries[:_MOST_RUNS])
+        shown = [next(d for d in self._documents if d.entry is entry) for entry in self._entries]
+        references = [document for document in self._documents if document.name == REFERENCE]
+        self._show([*shown, *references * had_reference][:2])
+
+    def _show(self, documents: list[Document]) -> None:
+        self.panes.show(documents)
+        self.on_descendant_focus()
+
+    def on_descendant_focus(self) -> None:
+        self.query_one(Sketch).repaint()
+        self.refresh_bindings()
+
+    def on_proof_panel_raw_switched(self) -> None:
+        self.query_one(Sketch).repaint()
+
+    def _draw_title(self, width: int, height: int) -> list[Row]:
+        problem = (self.panes.current.entry if self.panes.current else self._entries[0]).problem
+        place = self._place()
+        modes = {
+            " BLIND ": self._preferences.blind,
+            " RAW ": self._preferences.raw,
+            " DIFF ": self.panes.marks_changes,
+            " UNLINKED ": not self.panes.linked,
+        }
+        notes: list[Row] = [[(name, "badge")] for name, is_on in modes.items() if is_on]
+        notes += [[(f"{place + 1} of {len(self._listed)}", "muted")]] if place is not None else []
+        right = joined([*notes, [("? help", "muted")]])
+        statement = problem.statement[:4000]
+        lines = paragraph(statement if self._preferences.raw else readable(statement), width, 2)
+        rows: list[Row] = [[(line, "plain")] for line in lines]
+        return [spread([(one_line(problem.id), "accent")], right, width), *rows]
+
+    def _place(self) -> int | None:
+        key = self._entries[0].key
+        return next((n for n, entry in enumerate(self._listed) if entry.key == key), None)
+
+    def _offered(self) -> list[Document]:
+        if not self._preferences.blind:
+            return self._documents
+        # How many proofs a run has, and their order, would give its method away.
+        mains = {document.entry.key: document for document in reversed(self._documents)}
+        proofs = [document for document in mains.values() if document.dossier]
+        texts = [d for d in self._documents if d.dossier is None and d not in mains.values()]
+        return sorted(proofs, key=lambda document: document.blind_name) + texts
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        current, blind = self.panes.current, self._preferences.blind
+        is_proof = current is not None and current.dossier is not None
+        return {
+            "grade": is_proof,
+            "timeline": is_proof and not blind,
+            "watch": current is not None and not blind,
+            "next_change": self.panes.marks_changes,
+            "step": len(self._listed) > 1,
+        }.get(action, True)
+
+    def _put(self, document: Document, side: int) -> None:
+        shown = list(self.panes.documents)
+        shown[side : side + 1] = [document]
+        self._show(shown)
+
+    def _choose(self, title: str, side: int, offered: Sequence[Document]) -> None:
+        blind = self._preferences.blind
+        several = len({document.entry.key for document in offered}) > 1 and not blind
+        options = {
+            str(index): f"{one_line(d.entry.run.name)}: " * (several and d.dossier is not None)
+            + d.label(blind=blind)
+            for index, d in enumerate(offered)
+        }
+
+        def put(index: str | None) -> None:
+            if index is not None:
+                self._put(offered[int(index)], side)
+
+        self.app.push_screen(Choose(title, "", options), put)
+
+    def action_pick(self) -> None:
+        if self._documents:
+            self._choose("Show in this pane", self.panes.side, self._offered())
+
+    def action_split(self) -> None:
+        if (current := self.panes.current) is None:
+            return
+        if len(self.panes.documents) > 1:
+            self._show([current])
+        else:
+            others = [document for document in self._offered() if document.key != current.key]
+            self._choose("Show beside it", 1, sorted(others, key=lambda d: d.name != REFERENCE))
+
+    def action_turn(self, step: int) -> None:
+        if (current := self.panes.current) and (offered := self._offered()):
+            keys = [document.key for document in offered]
+            here = keys.index(current.key) if current.key in keys else -1
+            self._put(offered[(here + step) % len(offered)], self.panes.side)
+
+    def action_step(self, step: int) -> None:
+        place = (self._place() or 0) + step
+        if not 0 <= place < len(self._listed):
+            self.notify("That is the end of the list.")
+            return
+        entry = self._listed[place]
+        runs = [other.run for other in self._entries[1:] if other.run != entry.run]
+        same = [e for e in self._known if e.problem.statement == entry.problem.statement]
+        self._entries = [entry, *(other for other in same if other.run in runs)][:2]
+        self._read()
+
+    def action_diff(self) -> None:
+        shown = self.panes.documents
+        if len(shown) == 1 and not self._preferences.blind:
+            shown = repair_pair(shown[0], self._documents)
+        if len(shown) < 2:
+            self.notify("There is no repair to compare with. Press v to put a text beside it.")
+            return
+        self.panes.marks_changes = not self.panes.marks_changes
+        self._show(shown)
+
+    def action_next_change(self) -> None:
+        self.panes.next_change()
+
+    def action_link(self) -> None:
+        self.panes.linked = not self.panes.linked
+        self._show(self.panes.documents)
+
+    def action_blind(self) -> None:
+        self._preferences.blind = not self._preferences.blind
+        self._show(self.panes.documents)
+
+    def action_timeline(self) -> None:
+        if (current := self.panes.current) and current.dossier:
+            self.app.push_screen(TimelineScreen(current.dossier.state))
+
+    def action_watch(self) -> None:
+        if current := self.panes.current:
+            self.post_message(OpenRun(current.entry.run.folder, current.entry.problem.id))
+
+    def action_grade(self) -> None:
+        if (current := self.panes.current) is None or (dossier := current.dossier) is None:
+            return
+
+        def save(grade: Grade) -> None:
+            folder = current.entry.run.folder
+            folder.add_grade(grade)
+            self._preferences.grader = grade.grader
+            graded = replace(current, dossier=replace(dossier, grades=folder.grades()))
+            self._documents = [graded if d.key == graded.key else d for d in self._documents]
+            self._show([graded if d.key == graded.key else d for d in self.panes.documents])
+
+        name = f"proof {current.blind_name if self._preferences.blind else current.name}"
+        self.app.push_screen(GradeForm(name, dossier, self._preferences.grader, save))

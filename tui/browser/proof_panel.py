@@ -1,0 +1,113 @@
+"""A proof above its evidence, with the keys for reading it and taking it away."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.message import Message
+
+from minicpm_math.reading.dossier import Dossier, Evidence
+from minicpm_math.reading.mathematics import readable
+
+from ..dialogs import Notice
+from ..navigation import OpenCall
+from . import take_away
+from .evidence import EvidenceList
+from .proof_view import ProofView
+
+
+class ProofPanel(Vertical):
+    DEFAULT_CSS = "ProofPanel > ProofView { height: 1fr; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "passage(1)", "Objection", tooltip="Jump to the next objection's passage"),
+        Binding("N", "passage(-1)", "Previous objection", show=False),
+        Binding("r", "raw", "Raw", tooltip="Switch between readable mathematics and its source"),
+        Binding("i", "evidence", "Show or hide the evidence", show=False),
+        Binding("y", "copy", "Copy", tooltip="Copy the proof's source"),
+        Binding("e", "export", "Export", tooltip="Save as HTML, Markdown or LaTeX"),
+    ]
+
+    @dataclass
+    class RawSwitched(Message):
+        raw: bool
+
+    def __init__(self, dossier: Dossier | None = None, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.view, self.evidence = ProofView(), EvidenceList()
+        self.dossier = dossier
+        self._wants_evidence = True
+
+    def compose(self) -> ComposeResult:
+        yield self.view
+        yield self.evidence
+
+    def on_mount(self) -> None:
+        if self.dossier:
+            self.show(self.dossier)
+        self._show_evidence(self.evidence.entries)
+
+    def show(self, dossier: Dossier) -> None:
+        """Show a proof, or bring it up to date. The reader keeps their place in the same text."""
+        self.show_text(dossier.text, dossier.evidence())
+        self.dossier = dossier
+
+    def show_text(self, text: str, evidence: Sequence[Evidence] = ()) -> None:
+        """Show a text that has no origin to tell: a reference, or a proof being graded blind."""
+        self.dossier = None
+        if text != self.view.source:
+            self.view.show(text)
+            self.evidence.chosen = None
+            self.evidence.scroll_home(animate=False)
+        self._show_evidence(evidence)
+        self.refresh_bindings()
+
+    def set_raw(self, raw: bool) -> None:
+        if raw != self.view.raw:
+            self.view.raw = raw
+            self._show_evidence(self.evidence.entries)
+
+    def _show_evidence(self, entries: Sequence[Evidence]) -> None:
+        visible = bool(entries) and self._wants_evidence
+        if self.evidence.has_focus and not visible:
+            self.view.focus()
+        self.evidence.display = visible
+        self.evidence.show(entries, raw=self.view.raw)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "passage":
+            return any(entry.span for entry in self.evidence.entries)
+        return action != "export" or self.dossier is not None
+
+    def action_passage(self, step: int) -> None:
+        self.evidence.next_passage(step)
+
+    def action_raw(self) -> None:
+        self.set_raw(not self.view.raw)
+        self.post_message(self.RawSwitched(self.view.raw))
+
+    def action_evidence(self) -> None:
+        self._wants_evidence = not self._wants_evidence
+        self._show_evidence(self.evidence.entries)
+
+    def action_copy(self) -> None:
+        take_away.copy(self.app, self.view.source)
+
+    def action_export(self) -> None:
+        if self.dossier:
+            take_away.export(self.app, self.dossier)
+
+    def on_evidence_list_chosen(self, event: EvidenceList.Chosen) -> None:
+        event.stop()
+        self.view.highlight(event.evidence.span)
+
+    def on_picker_opened(self, event: EvidenceList.Opened) -> None:
+        event.stop()
+        entry = self.evidence.entries[int(event.key)]
+        if entry.call and self.dossier and entry.call in self.dossier.state.calls:
+            self.post_message(OpenCall(self.dossier.state, entry.call))
+        else:
+            text = entry.text if self.view.raw else readable(entry.text)
+            self.app.push_screen(Notice(entry.title, text or "No reason was given."))

@@ -1,0 +1,186 @@
+"""The browser's first screen: every stored run."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from textual import work
+from textual.binding import Binding, BindingType
+
+from minicpm_math.folders import runs_folder
+from minicpm_math.reading.stored import Run, read_runs
+
+from ..canvas import Picker
+from ..dialogs import Notice
+from ..navigation import OpenRun, ResumeRun
+from ..rows import Row, Span, fit, joined, one_line
+from ..wording import count, plural
+from ..wrapping import paragraph
+from .compare import CompareScreen
+from .list_screen import ListScreen
+from .listing import Column
+from .problems import ProblemsScreen
+from .shelf import Preferences, read_entries
+
+_STATES: dict[str, Span] = {
+    "running": ("● running", "live"),
+    "stopped": ("‖ stopped", "warn"),
+    "finished": ("■ finished", "plain"),
+    "damaged": ("✗ damaged", "bad"),
+}
+_RESCAN_S = 5
+
+
+def _has(status: str) -> Callable[[Run], bool]:
+    return lambda run: bool(run.info and run.info.statuses.get(status))
+
+
+def _text_column(title: str, text: Callable[[Run], str], width: int, needs: int = 0) -> Column[Run]:
+    return Column(title, lambda run: (one_line(text(run)), "plain"), width, text, needs)
+
+
+_COLUMNS: list[Column[Run]] = [
+    Column("Started", lambda run: (run.started, "muted"), 16, lambda run: run.created),
+    _text_column("Title", lambda run: run.title, 0),
+    _text_column("Folder", lambda run: run.name, 34, needs=160),
+    _text_column("Model", lambda run: run.models, 24, needs=130),
+    _text_column("Method", lambda run: run.info.method if run.info else "", 7, needs=90),
+    Column("State", lambda run: _STATES[run.state], 10, lambda run: run.state),
+    _text_column("Result", lambda run: run.result, 16),
+    Column(
+        "Tokens",
+        lambda run: (count(run.info.tokens) if run.info else "", "muted"),
+        width=7,
+        order=lambda run: run.info and run.info.tokens,
+        needs=100,
+        numeric=True,
+    ),
+]
+_FILTERS: dict[str, Callable[[Run], bool]] = {
+    "Running": lambda run: run.state == "running",
+    "Stopped": lambda run: run.state == "stopped",
+    "Finished": lambda run: run.state == "finished",
+    "Damaged": lambda run: run.state == "damaged",
+    "With an accepted proof": _has("accepted"),
+    "With an unverified proof": _has("unverified"),
+    "With an answer": _has("answered"),
+    "With a failure": _has("failed"),
+}
+
+
+class RunsScreen(ListScreen[Run]):
+    HELP = (
+        "Your stored runs. Enter opens one, or all that you marked with Space, so that their "
+        "proofs can be set side by side. To filter by grade across runs, list all their problems."
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "mark", "Mark", tooltip="Mark runs to open together"),
+        Binding("a", "all_problems", "All problems", tooltip="The problems of every run listed"),
+        Binding("w", "watch", "Watch", show=False, tooltip="See the run's calls, live if it is"),
+        Binding("R", "resume", "Resume", tooltip="Continue a stopped run"),
+    ]
+
+    def __init__(self, paths: Sequence[Path] = (), *, blind: bool = False) -> None:
+        super().__init__()
+        self._paths = list(dict.fromkeys(path.resolve() for path in paths or [runs_folder()]))
+        self._preferences = Preferences(blind=blind)
+        self._found_damaged: dict[str, Run] = {}
+        self._has_read = False
+
+    def heading(self) -> Row:
+        return [("Runs", "accent"), (f"  {one_line(', '.join(map(str, self._paths)))}", "muted")]
+
+    def columns(self) -> Sequence[Column[Run]]:
+        return _COLUMNS
+
+    def filters(self) -> Mapping[str, Callable[[Run], bool]]:
+        return _FILTERS
+
+    def searched_text(self, item: Run) -> str:
+        kind = f"{item.info.command} {item.info.method}" if item.info else ""
+        texts = [item.title, item.name, item.models, kind, item.result, item.started]
+        return " ".join([*texts, _STATES[item.state][0]])
+
+    def when_empty(self) -> str:
+        if not self._has_read:
+            return "Reading…"
+        return "No runs here yet. `minicpm-math demo` makes one with no model."
+
+    def preview(self, item: Run, width: int, height: int) -> list[Row]:
+        if (info := item.info) is None:
+            return [[(line, "bad")] for line in paragraph(item.damage, width)]
+        facts = [info.command, info.method, item.models, plural(info.problems, "problem")]
+        facts += [f"{number} {status}" for status, number in info.statuses.items()]
+        facts.append(f"{count(info.tokens)} tokens")
+        summary = joined([(one_line(fact), "plain")] for fact in dict.fromkeys(facts) if fact)
+        rows: list[Row] = [[(line, "strong")] for line in paragraph(item.title, width, 2)]
+        rows.append(fit(summary, width))
+        return rows + [[(line, "muted")] for line in paragraph(str(item.folder.path), width, 2)]
+
+    def on_mount(self) -> None:
+        self.show_items()
+        self.set_interval(_RESCAN_S, self._rescan_if_live)
+
+    def on_screen_resume(self) -> None:
+        self._read()
+
+    def _rescan_if_live(self) -> None:
+        if self.is_current and any(run.live for run in self.items.values()):
+            self._read()
+
+    @work(exclusive=True)
+    async def _read(self) -> None:
+        runs = await asyncio.to_thread(read_runs, self._paths)
+        self.items = {str(run.folder.path): run for run in runs} | self._found_damaged
+        # Runs that were named one by one are opened without being picked again.
+        named = set(self._paths) == {run.folder.path for run in runs}
+        if named and not self._has_read:
+            self._enter([self.items[str(path)] for path in self._paths])
+        self._has_read = True
+        self.show_items()
+        self.refresh_bindings()
+
+    def on_listing_moved(self) -> None:
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        run = self.listing.current
+        if action == "resume":
+            return run is not None and run.state == "stopped"
+        return action != "watch" or (run is not None and run.info is not None)
+
+    def on_picker_opened(self, event: Picker.Opened) -> None:
+        keys = [key for key in self.listing.marked if key in self.items] or [event.key]
+        self._enter([self.items[key] for key in keys])
+
+    def _enter(self, runs: Sequence[Run]) -> None:
+        if len(runs) == 1 and runs[0].live and not self._preferences.blind:
+            self.post_message(OpenRun(runs[0].folder))
+        else:
+            self._open(runs)
+
+    def action_all_problems(self) -> None:
+        if self.listing.items:
+            self._open(list(self.listing.items.values()))
+
+    def action_watch(self) -> None:
+        if run := self.listing.current:
+            self.post_message(OpenRun(run.folder))
+
+    def action_resume(self) -> None:
+        if run := self.listing.current:
+            self.post_message(ResumeRun(run.folder))
+
+    @work(exclusive=True, group="open")
+    async def _open(self, runs: Sequence[Run]) -> None:
+        entries, damaged = await asyncio.to_thread(read_entries, runs)
+        self._found_damaged |= {str(run.folder.path): run for run in damaged}
+        if not entries:
+            self.app.push_screen(Notice("Damaged", "\n\n".join(run.damage for run in damaged)))
+        elif len(runs) > 1 or len(entries) > 1:
+            self.app.push_screen(ProblemsScreen(runs, self._preferences))
+        elif entries[0].has_proofs:
+            self.app.push_screen(CompareScreen(entries, entries, self._preferences))
+        else:
+            self.post_message(OpenRun(runs[0].folder))

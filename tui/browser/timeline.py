@@ -1,0 +1,98 @@
+"""Where a problem's tokens went: each call on a time axis, and each role's share."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+from minicpm_math.runs.state import CallState, ProblemState
+
+from ..canvas import Picker
+from ..navigation import OpenCall
+from ..rows import Row, Span, bar, fit, one_line
+from ..wording import call_span, count, duration, plural
+from .list_screen import ListScreen
+from .listing import Column
+
+_WHEN = "When"
+
+
+class TimelineScreen(ListScreen[CallState]):
+    HELP = (
+        "One row for each call. Dots are time spent in the queue, and the bar runs from its "
+        "first token to its last. Below are the tokens of each role. Enter opens a call."
+    )
+
+    def __init__(self, state: ProblemState) -> None:
+        super().__init__()
+        self._state = state
+        self.items = dict(state.calls)
+
+    def on_mount(self) -> None:
+        roles = len({call.asked.role for call in self.items.values()})
+        preview = self.query_one("#preview")
+        preview.styles.min_height, preview.styles.height = 2, min(roles, 7) + 2
+        self.show_items()
+
+    def heading(self) -> Row:
+        state = self._state
+        about = f"{one_line(state.id)} · {count(state.tokens)} tokens in {duration(state.seconds)}"
+        return [("Timeline  ", "accent"), (about, "muted")]
+
+    def columns(self) -> Sequence[Column[CallState]]:
+        def text(title: str, of: Callable[[CallState], str], needs: int = 0) -> Column[CallState]:
+            longest = max((len(of(call)) for call in self.items.values()), default=0)
+            width = max(len(title) + 1, min(longest, 18))
+            return Column(title, lambda call: (one_line(of(call)), "plain"), width, of, needs)
+
+        return [
+            text("Call", lambda call: call.id),
+            text("Role", lambda call: call.asked.role),
+            text("Task", lambda call: call.asked.detail, needs=120),
+            Column("Result", self._result, 13, lambda call: self._result(call)[0][2:]),
+            Column("Tokens", lambda c: (count(c.tokens), "plain"), 7, lambda c: c.tokens, 0, True),
+            Column(_WHEN, self._span, 0, lambda call: call.started_at),
+        ]
+
+    def _result(self, call: CallState) -> Span:
+        return call_span(call, self._state, live=False)
+
+    def _span(self, call: CallState) -> Span:
+        width = next(width for column, width in self.listing.widths() if column.title == _WHEN)
+        total = self._state.seconds or 1
+        end = self._state.seconds if call.finished_at is None else call.finished_at
+        start = end if call.started_at is None else call.started_at
+        queued, started, ended = (
+            min(int(moment / total * width), width - 1) for moment in (call.queued_at, start, end)
+        )
+        running = "━" * (ended - started + 1) * (call.started_at is not None)
+        ink = self._result(call)[1]
+        return (
+            " " * queued + "·" * (started - queued) + running,
+            "live" if ink == "muted" else ink,
+        )
+
+    def filters(self) -> Mapping[str, Callable[[CallState], bool]]:
+        def has_role(role: str) -> Callable[[CallState], bool]:
+            return lambda call: call.asked.role == role
+
+        return {call.asked.role: has_role(call.asked.role) for call in self.items.values()}
+
+    def searched_text(self, item: CallState) -> str:
+        return " ".join([item.id, item.asked.role, item.asked.detail, self._result(item)[0]])
+
+    def when_empty(self) -> str:
+        return "No call has been made for this problem."
+
+    def preview(self, item: CallState, width: int, height: int) -> list[Row]:
+        tokens: Counter[str] = Counter()
+        calls = Counter(call.asked.role for call in self.items.values())
+        for call in self.items.values():
+            tokens[call.asked.role] += call.tokens
+        total, rows = max(tokens.total(), 1), []
+        for role, spent in tokens.most_common():
+            figures = f"{plural(calls[role], 'call'):>10}{count(spent):>7}{spent / total:>6.0%}  "
+            label = fit([(one_line(role), "strong")], 12)
+            rows.append([*label, (figures, "plain"), *bar(spent / total, width - 37, "live")])
+        return [[("Tokens by role", "muted")], *rows]
+
+    def on_picker_opened(self, event: Picker.Opened) -> None:
+        self.post_message(OpenCall(self._state, event.key))
