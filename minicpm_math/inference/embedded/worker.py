@@ -1,0 +1,55 @@
+"""The process behind `children.run_worker`. It reports on stdout, one JSON list a line."""
+
+import asyncio
+import json
+import sys
+import time
+
+from minicpm_math.errors import MiniCPMMathError, StorageError
+from minicpm_math.folders import cache_folder
+from minicpm_math.inference.embedded.source import parse_source
+
+_REPORT_EVERY_S = 0.2
+
+
+def _send(*message: object) -> None:
+    sys.stdout.write(json.dumps(message) + "\n")
+    sys.stdout.flush()
+
+
+class _Reporter:
+    def __init__(self) -> None:
+        self._step, self._next_at = "", 0.0
+
+    def __call__(self, step: str, done: int, total: int) -> None:
+        if step != self._step or done == total > 0 or time.monotonic() >= self._next_at:
+            self._step, self._next_at = step, time.monotonic() + _REPORT_EVERY_S
+            _send("progress", step, done, total)
+
+
+def _run(job: str, argument: str) -> None:
+    if job == "install":
+        from minicpm_math.inference.embedded.install import install_llama_cpp
+
+        asyncio.run(install_llama_cpp(int(argument), _Reporter()))
+        return
+    from minicpm_math.inference.embedded import fetch
+
+    action = {"locate": fetch.locate_model, "fetch": fetch.fetch_model}[job]
+    action(parse_source(argument), _Reporter())
+
+
+def main() -> None:
+    try:
+        _run(*sys.argv[1:])
+    except MiniCPMMathError as error:
+        _send("error", type(error).__name__, str(error))
+    except OSError as error:
+        advice = "Make room there, or set MINICPM_MATH_CACHE to another folder."
+        _send("error", StorageError.__name__, f"Cannot fill {cache_folder()}: {error}. {advice}")
+    else:
+        _send("done")
+
+
+if __name__ == "__main__":
+    main()
