@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import orjson
 from filelock import FileLock, Timeout
@@ -16,8 +16,6 @@ from minicpm_math.errors import InputError, StorageError
 from minicpm_math.runs.files import append_line, file_stem, replace_file, whole_lines, writing
 from minicpm_math.runs.journal import FORMAT, JournalReader, check_format
 from minicpm_math.runs.records import Grade, Mode, ModelName, Outcome, Problem, ServerLoad
-
-T = TypeVar("T")
 
 LIVE_FOR_S = 10
 
@@ -139,7 +137,7 @@ class RunFolder:
         except (OSError, ValueError, TypeError):
             return None
 
-    def _rows(self, name: str, kind: type[T]) -> list[T]:
+    def _rows(self, name: str, kind: Any) -> list[Any]:
         with _reading(self.path / name):
             return [_adapter(kind).validate_json(line) for line in whole_lines(self.path / name)]
 

@@ -1,0 +1,3 @@
+from minicpm_math.cli.main import main
+
+main()

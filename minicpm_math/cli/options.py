@@ -1,0 +1,123 @@
+"""The flags that commands share. Each is named as the setting that it sets."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _count(*names: str, help: str) -> Callable[[Any], Any]:
+    return click.option(*names, type=int, metavar="N", help=help)
+
+
+def _switch(name: str, help: str) -> Callable[[Any], Any]:
+    return click.option(name, is_flag=True, default=None, help=help)
+
+
+server_options = _group(
+    click.option(
+        "--base-url",
+        multiple=True,
+        metavar="URL",
+        help="A model server; repeat for more. Default: one found here, else the embedded one.",
+    ),
+    click.option(
+        "--servers",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Server addresses, one a line.",
+    ),
+    click.option(
+        "--model",
+        metavar="NAME",
+        help="A served name, a GGUF repo or file, or a Llama-layout model.",
+    ),
+    click.option(
+        "--api-key", metavar="KEY", help="For --base-url only. Safer: MINICPM_MATH_API_KEY."
+    ),
+    click.option(
+        "--verifier-base-url",
+        multiple=True,
+        metavar="URL",
+        help="The server of a second model, which checks.",
+    ),
+    click.option("--verifier-model", metavar="NAME", help="The second model's served name."),
+    click.option("--verifier-api-key", metavar="KEY", help="For --verifier-base-url only."),
+    _switch("--share-gpu", "The two models take turns on one GPU, by vLLM's sleep and wake."),
+)
+
+sampling_options = _group(
+    click.option(
+        "--profile",
+        metavar="NAME|FILE",
+        help="quick, standard (default), deep, trinity, or a TOML file.",
+    ),
+    click.option(
+        "--max-tokens",
+        metavar="N",
+        help="A prover's or solver's budget, such as 32K. No other call gets more.",
+    ),
+    click.option(
+        "--budget", metavar="N", help="The most tokens for one problem, all calls together."
+    ),
+    click.option("--temperature", type=float, metavar="T", help="Default 0.9."),
+    click.option("--top-p", type=float, metavar="P", help="Default 0.95."),
+    _count("--seed", help="Default: a random one, which the run records."),
+    click.option(
+        "--early-stop/--no-early-stop",
+        default=None,
+        help="Stop once the result is settled, or run every attempt.",
+    ),
+    _switch("--no-exec", "Run no model-written scripts."),
+)
+
+checking_options = _group(_count("--verifiers", help="Reviews that a proof must pass."))
+
+proof_options = _group(
+    _count("--provers", help="Attempts at a proof; with early stop, the most."),
+    checking_options,
+    _count("--rounds", help="Rounds of repair."),
+)
+
+vote_options = _group(
+    _count("-n", "--solvers", help="Attempts at an answer; with early stop, the most."),
+    _count("--coders", help="Programs that also vote, on top of -n. Default 0."),
+)
+
+display_options = _group(
+    click.option("--no-ui", is_flag=True, help="Progress on stderr in place of the live screen."),
+    click.option(
+        "--json",
+        "as_json",
+        is_flag=True,
+        help="Print the result as one JSON object. Implies --no-ui.",
+    ),
+)
+
+pace_options = _group(
+    _count("--jobs", help="The most problems open at once."),
+    _count("--concurrency", help="The most calls running at once."),
+)
+
+run_options = _group(
+    pace_options,
+    click.option(
+        "--out",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="The run folder. The same command with the same folder resumes.",
+    ),
+    display_options,
+)

@@ -1,0 +1,130 @@
+"""Progress on stderr: a live line in a terminal, and plain lines for a log."""
+
+import asyncio
+from datetime import timedelta
+from typing import NoReturn
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from minicpm_math.engine.engine import Engine
+from minicpm_math.reading.text import printable
+from minicpm_math.runs import events as ev
+from minicpm_math.runs.records import Outcome
+
+_REFRESH_S = 0.25
+_LOG_EVERY_S = 30
+
+
+class Reporter:
+    def __init__(self, engine: Engine, console: Console) -> None:
+        self._engine = engine
+        self._console = console
+        self._now = asyncio.get_running_loop().time
+        self._began: float | None = None
+        self._generated = 0
+        self._finished = 0
+
+    def say(self, line: str, style: str = "") -> None:
+        self._console.print(Text(printable(line), style), soft_wrap=True)
+
+    def heard(self, problem: str, event: ev.Event) -> None:
+        if type(event) is ev.TextArrived:
+            self._generated += event.tokens
+            return
+        if self._began is None:
+            self._began = self._now()
+            self._introduce()
+        batch = len(self._engine.job.problems) > 1
+        if isinstance(event, ev.ProblemFinished):
+            self._finished += 1
+            if batch:
+                self.say(f"{problem}: {_summary(event.outcome)}")
+        elif not batch and (line := _line(event)):
+            self.say(line)
+
+    def _introduce(self) -> None:
+        if self._engine.job.scripted:
+            self.say("Scripted demo: no model is running.", "bold")
+        for load in self._engine.loads():
+            context = f"{load.context:,}-token context" if load.context else "context unknown"
+            role = "Model" if load.role == "main" else "Verifier"
+            self.say(f"{role} {load.model} at {load.url}, {context}", "dim")
+        self.say(f"Run folder {self._engine.folder.path}", "dim")
+
+    def status(self) -> str:
+        engine = self._engine
+        if waiting := engine.progress:
+            size = f": {waiting.done / 1e6:,.0f} of {waiting.total / 1e6:,.0f} MB"
+            return waiting.text + (size if waiting.total else "")
+        if self._began is None:
+            return ""
+        seconds = max(self._now() - self._began, 1e-3)
+        parts = [
+            f"{engine.tokens:,} tokens",
+            f"{self._generated / seconds:,.0f}/s",
+            f"{sum(pool.running for pool in engine.pools)} running, {engine.queued} queued",
+            *(
+                f"KV {'~' * load.kv_estimated}{load.kv_usage:.0%}"
+                for load in engine.loads()
+                if load.kv_usage is not None
+            ),
+            _clock(seconds),
+        ]
+        if (total := len(engine.job.problems)) > 1:
+            done = min(total, len(engine.results))
+            parts.insert(0, f"{done}/{total} problems")
+            if self._finished:
+                parts.append(f"about {_clock(seconds * (total - done) / self._finished)} left")
+        return " · ".join(parts)
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+def _summary(outcome: Outcome) -> str:
+    result = outcome.answer if outcome.status == "answered" else outcome.status
+    mark = {True: " (right)", False: " (wrong)", None: ""}[outcome.correct]
+    lost = f", {outcome.missing} calls failed" if outcome.missing else ""
+    return f"{str(result)[:80]}{mark}, {outcome.tokens:,} tokens{lost}"
+
+
+def _line(event: ev.Event) -> str | None:
+    match event:
+        case ev.CandidateProposed(candidate=name, text=text):
+            return f"{name}: a proof of {len(text):,} characters"
+        case ev.Reviewed(candidate=name, kind=kind, verdict=verdict, grade=grade):
+            said = {"pass": "passed", "object": "objection", "none": "no verdict"}[verdict]
+            return f"{name}: {said} ({kind}{'' if grade is None else f', {grade:g}/7'})"
+        case ev.CandidateMoved(candidate=name, stage="accepted" | "repairing" as stage):
+            return f"{name}: {stage}"
+        case ev.ScriptFinished(call=name, exit=ending):
+            return f"{name}: script ran ({ending})"
+        case ev.VoteCast(ballot=ballot):
+            return f"{ballot.call}: {(ballot.answer or 'no answer')[:80]}"
+        case ev.FinishForced(call=name, reason=reason):
+            return f"{name}: made to finish ({reason})"
+        case ev.CallFinished(call=name, finish="failed", error=error):
+            return f"{name}: failed: {error}"
+    return None
+
+
+async def show_progress(engine: Engine) -> NoReturn:
+    console = Console(stderr=True)
+    reporter = Reporter(engine, console)
+    engine.subscribe(reporter.heard)
+    now = asyncio.get_running_loop().time
+    logged_at, step = now(), ""
+    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+        while True:
+            await asyncio.sleep(_REFRESH_S)
+            status = reporter.status()
+            new_step = engine.progress.text.partition(". Waiting")[0] if engine.progress else ""
+            if console.is_terminal:
+                live.update(Text(printable(status), "dim"), refresh=True)
+            elif status and (now() - logged_at >= _LOG_EVERY_S or new_step not in ("", step)):
+                reporter.say(status)
+                logged_at = now()
+            step = new_step

@@ -1,0 +1,254 @@
+"""The engine behind every front end. It runs a job, and shows its state to whoever looks."""
+
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from minicpm_math.answers.checker import Checker
+from minicpm_math.engine.job import Job
+from minicpm_math.engine.problem_run import Listener, ProblemRun
+from minicpm_math.engine.room import require_room
+from minicpm_math.engine.servers import Transports, open_pools
+from minicpm_math.engine.settings import Settings, resumed_settings
+from minicpm_math.engine.store import Store, new_run_path
+from minicpm_math.errors import InputError, StorageError
+from minicpm_math.inference.link import base_url
+from minicpm_math.inference.scheduler import Pool
+from minicpm_math.methods.catalogue import METHODS, method_named
+from minicpm_math.methods.crew import Crew
+from minicpm_math.methods.session import Comparer, Services
+from minicpm_math.runs import events as ev
+from minicpm_math.runs.folder import RunFolder, ServerInfo
+from minicpm_math.runs.records import Outcome, Problem, ServerLoad
+from minicpm_math.runs.state import ProblemState
+from minicpm_math.sandbox.runner import Sandbox
+
+DEFAULT_JOBS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """What the engine is waiting for. `total` is 0 unless it is a download, in bytes."""
+
+    text: str
+    done: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Wiring:
+    """Stand-ins for the outside world, for the demo and for simulations."""
+
+    transports: Transports | None = None
+    server: Callable[[], AbstractAsyncContextManager[str]] | None = None
+    """Starts the main server, and gives its URL."""
+    checker: Comparer | None = None
+    stored: bool = True
+
+
+class Engine:
+    """`await run()` is enough. Inside `async with`, servers and the lock outlast each `run`."""
+
+    def __init__(self, job: Job, settings: Settings, wiring: Wiring | None = None) -> None:
+        self.job = job
+        self.settings = settings
+        self.method = job.method or ("vote" if job.mode == "solve" else settings.profile.method)
+        self.folder = RunFolder((settings.out or new_run_path(job)).expanduser())
+        self.results: dict[str, Outcome] = {}
+        self.tokens = 0
+        """Of this job's finished and open problems, before any resume too."""
+        self.paused = False
+        self._wiring = wiring or Wiring()
+        self._store = Store(self.folder, job, self.method) if self._wiring.stored else None
+        self._problems = {problem.id: problem for problem in job.problems}
+        self._waiting: deque[Problem] = deque()
+        self._open: dict[str, ProblemRun] = {}
+        self._counted: dict[str, int] = {}
+        self._listeners: list[Listener] = []
+        self._starting: Progress | None = None
+        self._services: Services | None = None
+        self._stack: AsyncExitStack | None = None
+
+    @classmethod
+    def resume(cls, path: Path, **flags: Any) -> Self:
+        folder = RunFolder.open(path)
+        info, problems = folder.info(), folder.problems()
+        if info.scripted or info.method not in METHODS or not problems:
+            raise InputError(f"To go on with {path}, repeat its `{info.command}` command.")
+        job = Job(info.command, info.mode, problems, info.title, info.method)
+        return cls(job, resumed_settings(info.settings, **flags | {"out": path}))
+
+    def use(self, *, url: str | None = None, model: str | None = None) -> None:
+        """Try another server or model, after a start that failed."""
+        changes = {"base_url": (base_url(url),) if url else (), "model": model}
+        self.settings = self.settings.model_copy(update=changes)
+
+    def subscribe(self, listener: Listener) -> None:
+        """`listener(problem_id, event)` is called for every new event, and must not block."""
+        self._listeners.append(listener)
+
+    @property
+    def pools(self) -> list[Pool]:
+        return list(dict.fromkeys(self._services.pools.values())) if self._services else []
+
+    @property
+    def states(self) -> dict[str, ProblemState]:
+        """Of the problems that are open now."""
+        return {name: run.state for name, run in self._open.items()}
+
+    def state(self, problem_id: str) -> ProblemState:
+        run = self._open.get(problem_id)
+        return run.state if run else self.folder.journal(problem_id).read()
+
+    @property
+    def queued(self) -> int:
+        return sum(pool.queued for pool in self.pools)
+
+    def loads(self) -> list[ServerLoad]:
+        return [load for pool in self.pools for load in pool.loads()]
+
+    @property
+    def progress(self) -> Progress | None:
+        for pool in self.pools if self._open else ():
+            if (left := pool.outage_left_s) is not None:
+                urls = ", ".join(server.url for server in pool.servers)
+                return Progress(f"No answer from {urls}. Waiting {max(0, left):.0f} s more for it")
+        return self._starting
+
+    def pause(self, paused: bool) -> None:
+        """Pausing closes every stream, which frees the GPU. Each call keeps its text."""
+        self.paused = paused
+        for run in self._open.values():
+            run.steer(ev.Steered("pause" if paused else "unpause"))
+        for pool in self.pools:
+            pool.hold("paused", paused)
+            if paused:
+                pool.suspend_all("paused")
+
+    def steer(self, problem_id: str, action: ev.Steered) -> None:
+        """An `add` or `reject` reopens a finished problem; `run` must be running or run again."""
+        if run := self._open.get(problem_id):
+            run.steer(action)
+            return
+        if self._stack is None or self._store is None or not self.folder.exists():
+            raise InputError("The run is not open for steering.")
+        run = ProblemRun(self._problems[problem_id], self.folder.journal(problem_id), self._heard)
+        run.steer(action)
+        if action.action in ("add", "reject") and problem_id in self.results:
+            del self.results[problem_id]
+            self._waiting.appendleft(run.problem)
+            self._store.checkpoint()
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            if self._store is not None:
+                stack.callback(self._store.close)
+                self.settings = self._store.open(self.settings)
+                self.results = self._store.results
+            self._stack = stack.pop_all()
+        self._counted = {k: v.tokens for k, v in self.results.items() if k in self._problems}
+        self.tokens = sum(self._counted.values())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        stack, self._stack, self._services = self._stack, None, None
+        if stack is not None:
+            await stack.aclose()
+
+    async def run(self) -> dict[str, Outcome]:
+        """Outcomes in the job's order. Cancelling stops the servers' work and loses nothing."""
+        if self._stack is None:
+            async with self:
+                return await self.run()
+        done = {name for name, outcome in self.results.items() if outcome.complete}
+        self._waiting = deque(p for p in self.job.problems if p.id not in done)
+        if self._waiting:
+            self._services = self._services or await self._connect(self._stack)
+            async with self._checkpointed(), Crew[None]() as crew:
+                crew.start(self._work_through(self._services))
+                for pool in self.pools:
+                    pool.hold("paused", self.paused)
+                    crew.start(pool.watch())
+                if self._store is not None:
+                    crew.start(self._store.keep_writing(self.loads))
+                await crew.next()
+        elif self._store is not None:
+            self._store.checkpoint()
+        return {name: self.results[name] for name in self._problems if name in self.results}
+
+    async def _connect(self, lasting: AsyncExitStack) -> Services:
+        def on_progress(text: str, done: int, total: int) -> None:
+            self._starting = Progress(text, done, total)
+
+        settings, wiring = self.settings, self._wiring
+        try:
+            async with AsyncExitStack() as stack:
+                if wiring.server is not None:
+                    url = await stack.enter_async_context(wiring.server())
+                    settings = settings.model_copy(update={"base_url": (url,)})
+                pools = await open_pools(settings, stack, on_progress, wiring.transports or {})
+                await require_room(self.job, pools)
+                sandbox = await stack.enter_async_context(Sandbox())
+                checker = wiring.checker or await stack.enter_async_context(Checker())
+                if self._store is not None:
+                    servers = [
+                        ServerInfo(s.url, s.model, pool.role, s.software, s.context)
+                        for pool in dict.fromkeys(pools.values())
+                        for s in pool.servers
+                    ]
+                    self._store.begin(self.settings, servers)
+                lasting.push_async_exit(stack.pop_all())
+        finally:
+            self._starting = None
+        return Services(pools, sandbox, checker, settings.stall_s, len(self._problems) == 1)
+
+    @asynccontextmanager
+    async def _checkpointed(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except BaseException:
+            # On a full disk this fails too, and the first failure is the one to report.
+            with suppress(StorageError):
+                self._checkpoint()
+            raise
+        self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        if self._store is not None:
+            finished = sum(v.tokens for k, v in self.results.items() if k in self._problems)
+            self._store.checkpoint(max(0, self.tokens - finished))
+
+    async def _work_through(self, services: Services) -> None:
+        async with Crew[None]() as crew:
+            while self._waiting or crew:
+                while self._waiting and len(crew) < (self.settings.jobs or DEFAULT_JOBS):
+                    crew.start(self._work_on(self._waiting.popleft(), services))
+                await crew.next()
+
+    async def _work_on(self, problem: Problem, services: Services) -> None:
+        store = self._store
+        run = ProblemRun(problem, self.folder.journal(problem.id) if store else None, self._heard)
+        self.tokens += run.state.tokens - self._counted.get(problem.id, 0)
+        self._open[problem.id] = run
+        if store and run.writer:
+            store.writers.add(run.writer)
+        try:
+            method = self.job.run or method_named(self.method)
+            outcome = await run.run(self.method, method, self.settings.profile, services)
+            self.results[problem.id] = outcome
+            if store:
+                store.finish(problem.id, outcome)
+        finally:
+            del self._open[problem.id]
+            self._counted[problem.id] = run.state.tokens
+            if store and run.writer:
+                store.release(run.writer)
+
+    def _heard(self, problem_id: str, event: ev.Event) -> None:
+        if type(event) is ev.TextArrived:
+            self.tokens += event.tokens
+        for listener in self._listeners:
+            listener(problem_id, event)

@@ -1,0 +1,133 @@
+"""One open problem: its journal, its method, and a person's steering of it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from minicpm_math.errors import InputError
+from minicpm_math.methods.catalogue import Method
+from minicpm_math.methods.profile import MOST_ATTEMPTS, Profile
+from minicpm_math.methods.session import Finding, Services, Session
+from minicpm_math.runs import events as ev
+from minicpm_math.runs.journal import JournalReader, JournalWriter
+from minicpm_math.runs.records import Outcome, Problem
+from minicpm_math.runs.state import ProblemState
+
+Listener = Callable[[str, ev.Event], None]
+
+_MOST_STEERING_CHARACTERS = 20_000
+
+
+class ProblemRun:
+    def __init__(self, problem: Problem, journal: JournalReader | None, listener: Listener) -> None:
+        self.problem = problem
+        self.state = journal.state if journal else ProblemState()
+        events = journal.events() if journal else ()
+        self._findings = [
+            e for e in events if type(e) is not ev.TextArrived and isinstance(e, Finding)
+        ]
+        self.writer = JournalWriter(journal.path, journal.offset) if journal else None
+        self._listener = listener
+        self._now = asyncio.get_running_loop().time
+        self._began = self._now() - self.state.seconds
+        self._session: Session | None = None
+        self._task: asyncio.Future[Outcome] | None = None
+
+    def publish(self, event: ev.Event) -> None:
+        at = self._now() - self._began
+        self.state.apply(event, at)
+        if type(event) is not ev.TextArrived and isinstance(event, Finding):
+            self._findings.append(event)
+        if self.writer is not None:
+            self.writer.append(event, at)
+        self._listener(self.problem.id, event)
+
+    async def run(self, name: str, method: Method, profile: Profile, services: Services) -> Outcome:
+        self.publish(ev.ProblemOpened(self.problem.id, name))
+        while True:
+            session = self._session = Session(
+                self.problem, profile, services, self.state, self.publish, self._findings
+            )
+            task = self._task = asyncio.ensure_future(method(session))
+            try:
+                await asyncio.wait([task])
+            except asyncio.CancelledError:
+                self._stop_method()
+                await asyncio.gather(task, return_exceptions=True)
+                raise
+            if not session.stopping:
+                self._session = None
+                return await self._finish(task.result(), session)
+            await asyncio.gather(task, return_exceptions=True)
+
+    def _stop_method(self) -> None:
+        if self._session and self._task and not self._session.stopping:
+            self._session.stopping = True
+            self._task.cancel()
+
+    async def _finish(self, outcome: Outcome, session: Session) -> Outcome:
+        state, gold = self.state, self.problem.answer
+        outcome = replace(
+            outcome,
+            early_stop=session.profile.early_stop,
+            tokens=state.tokens,
+            calls=sum(call.started_at is not None for call in state.calls.values()),
+            seconds=round(self._now() - self._began, 3),
+            missing=session.missing,
+            steered=any(s.action not in ("pause", "unpause") for s in state.steering),
+            notes=(*state.notes, *_failures(state)),
+        )
+        answered = any(b.finish not in ("failed", "skipped") for b in outcome.ballots)
+        if gold is not None and outcome.status == "answered" and outcome.answer is not None:
+            found = await session.services.checker.compare(gold, outcome.answer)
+            outcome = replace(outcome, correct=found == "equal", undecided=found == "undecided")
+        elif gold is not None and state.ballots and answered and not outcome.missing:
+            outcome = replace(outcome, correct=False)
+        self.publish(ev.ProblemFinished(outcome))
+        return outcome
+
+    def steer(self, action: ev.Steered) -> None:
+        """Journal the action and carry it out, or raise `InputError` if it cannot apply."""
+        self._check(action)
+        call = self._session.running.get(action.target or "") if self._session else None
+        if action.action in ("cancel", "write_up", "hint") and action.target is not None:
+            if call is None or call.state.finish is not None:
+                raise InputError(f"{action.target} is not running.")
+            if action.action != "cancel" and (call.state.answer or call.state.forced):
+                raise InputError(f"{action.target} is already writing its answer.")
+            if action.action == "write_up" and not call.state.thinking:
+                raise InputError(f"{action.target} has no thought to write up yet.")
+        self.publish(action)
+        if call and action.action == "cancel":
+            call.cancel()
+        elif call and action.action == "write_up":
+            call.write_up("user")
+        elif call and action.action == "hint":
+            call.hint(action.text)
+        elif action.action in ("add", "reject"):
+            # The method starts again, sees the action, and takes up its calls where they were.
+            self._stop_method()
+
+    def _check(self, action: ev.Steered) -> None:
+        if action.action == "reject" and action.target not in self.state.candidates:
+            raise InputError(f"There is no proof {action.target} to reject.")
+        if action.action in ("cancel", "write_up") and action.target is None:
+            raise InputError("Choose a call first.")
+        if action.action == "add" and self.state.method not in ("swarm", "vote", "deep", "lanes"):
+            raise InputError("This run has no provers or solvers to add to.")
+        if action.action == "add" and not 1 <= action.count <= MOST_ATTEMPTS:
+            raise InputError(f"Add between 1 and {MOST_ATTEMPTS} at a time.")
+        if action.action == "hint" and not action.text.strip():
+            raise InputError("The hint is empty.")
+        if len(action.text) > _MOST_STEERING_CHARACTERS:
+            raise InputError(f"Keep it under {_MOST_STEERING_CHARACTERS:,} characters.")
+
+
+def _failures(state: ProblemState) -> list[str]:
+    """One line for each kind of call that could not be made."""
+    lines = []
+    for finish, words in (("failed", "failed"), ("skipped", "could not be made")):
+        if calls := [call for call in state.calls.values() if call.finish == finish]:
+            count = "A call" if len(calls) == 1 else f"{len(calls)} calls"
+            lines.append(f"{count} {words} ({calls[0].id}: {calls[0].reason}).")
+    return lines

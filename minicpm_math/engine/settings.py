@@ -1,0 +1,142 @@
+"""Settings from flags, then `MINICPM_MATH_*` variables, then the config file, then the profile."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
+
+from minicpm_math.errors import InputError
+from minicpm_math.folders import config_file
+from minicpm_math.inference.link import base_url
+from minicpm_math.methods.profile import (
+    DEFAULT_PROFILE,
+    Profile,
+    load_profile,
+    read_settings,
+    unknown_key,
+    validated,
+)
+
+Layer = dict[str, Any]
+
+_KEY_OF = {"base_url": "api_key", "verifier_base_url": "verifier_api_key"}
+
+
+class Settings(BaseModel):
+    """`profile` decides the results; the rest only where and how fast they are made."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    profile: Profile
+    base_url: tuple[str, ...] = ()
+    model: str | None = None
+    api_key: SecretStr | None = Field(default=None, exclude=True)
+    verifier_base_url: tuple[str, ...] = ()
+    verifier_model: str | None = None
+    verifier_api_key: SecretStr | None = Field(default=None, exclude=True)
+    share_gpu: bool = False
+    jobs: Annotated[int, Field(ge=1)] | None = None
+    concurrency: Annotated[int, Field(ge=1)] | None = None
+    stall_s: Annotated[float, Field(gt=0)] = 60
+    outage_s: Annotated[float, Field(ge=0)] = 600
+    out: Path | None = Field(default=None, exclude=True)
+
+
+_PROFILE_KEYS = [key for key in Profile.model_fields if key not in ("name", "description")]
+_KEYS = [*Settings.model_fields, *_PROFILE_KEYS, "servers", "no_exec"]
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Flags are named as on the command line. One that is None or empty was not given."""
+    values = _merged([_config(), _environment(), _layer(flags, "Options")])
+    choice = values.pop("profile", DEFAULT_PROFILE)
+    profile = choice if isinstance(choice, Profile) else load_profile(str(choice))
+    return _build(profile.model_dump(), values)
+
+
+def resumed_settings(stored: Mapping[str, Any], **flags: Any) -> Settings:
+    """A run's own settings. The config file and variables only help to reach its servers."""
+    config, environment = (
+        {key: value for key, value in layer.items() if key in Settings.model_fields}
+        for layer in (_config(), _environment())
+    )
+    own = _layer({**stored, "profile": None}, "run.json")
+    given = _layer(flags, "Options")
+    values = _merged([config, own, environment, given])
+    values.pop("profile", None)
+    if "model" not in given:
+        values["model"] = stored.get("model")
+    profile = load_profile(str(given["profile"])).model_dump() if "profile" in given else {}
+    return _build({**stored["profile"], **profile}, values)
+
+
+def _build(profile: Layer, values: Layer) -> Settings:
+    profile |= {key: values.pop(key) for key in _PROFILE_KEYS if key in values}
+    values["profile"] = validated(Profile, profile, "Settings")
+    return validated(Settings, values, "Settings")
+
+
+def _config() -> Layer:
+    path = config_file()
+    return _layer(read_settings(path), str(path)) if path.exists() else {}
+
+
+def _environment() -> Layer:
+    found = {key: os.environ.get(f"MINICPM_MATH_{key.upper()}") for key in _KEYS}
+    return _layer(found, "The environment")
+
+
+def _layer(values: Mapping[str, Any], source: str) -> Layer:
+    layer = {key: value for key, value in values.items() if value not in (None, "", (), [])}
+    for key in layer:
+        if key not in _KEYS:
+            raise unknown_key(key, _KEYS, source)
+    if "no_exec" in layer:
+        layer["run_scripts"] = str(layer.pop("no_exec")).lower() in ("false", "0", "no", "off")
+    if "servers" in layer:
+        layer["base_url"] = _urls(layer.get("base_url", ())) + _listed(Path(layer.pop("servers")))
+    for urls, key in _KEY_OF.items():
+        if urls in layer:
+            layer[urls] = _urls(layer[urls])
+        if key in layer:
+            layer[key] = _key(layer[key], key)
+    return layer
+
+
+def _key(value: str | SecretStr, name: str) -> str:
+    key = (value.get_secret_value() if isinstance(value, SecretStr) else str(value)).strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"`{name}` holds a character that no key has. Copy it again.")
+    return key
+
+
+def _urls(given: Any) -> tuple[str, ...]:
+    texts = map(str, given) if isinstance(given, list | tuple) else [str(given)]
+    words = (word for text in texts for word in text.replace(",", " ").replace(";", " ").split())
+    return tuple(dict.fromkeys(base_url(word.strip("\"'")) for word in words))
+
+
+def _listed(path: Path) -> tuple[str, ...]:
+    try:
+        lines = path.expanduser().read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the server list {path} as UTF-8 text: {error}.") from None
+    if not (urls := _urls([line.partition("#")[0] for line in lines])):
+        raise InputError(f"{path} lists no server. Put one address on each line.")
+    return urls
+
+
+def _merged(layers: list[Layer]) -> Layer:
+    """Later layers win. A key set beside an address is for that address only."""
+    values = {key: value for layer in layers for key, value in layer.items()}
+    for urls, key in _KEY_OF.items():
+        wanted = set(values.pop(urls, ()))
+        values.pop(key, None)
+        for layer in layers:
+            if urls in layer:
+                values[urls] = layer[urls]
+            if key in layer and wanted <= set(layer.get(urls, wanted)):
+                values[key] = layer[key]
+    return values

@@ -1,0 +1,207 @@
+"""The engine's side of a run folder: starting or resuming it, and keeping it up to date."""
+
+import asyncio
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from minicpm_math import __version__
+from minicpm_math.engine.job import Job
+from minicpm_math.engine.settings import Settings
+from minicpm_math.errors import InputError
+from minicpm_math.folders import runs_folder
+from minicpm_math.inference.prompt import template_hashes
+from minicpm_math.runs.files import digest, replace_file, slug
+from minicpm_math.runs.folder import RunFolder, RunInfo, ServerInfo
+from minicpm_math.runs.journal import JournalWriter
+from minicpm_math.runs.records import Outcome, Problem, ServerLoad
+
+WRITE_EVERY_S = 0.5
+
+_MAY_GROW = ("provers", "solvers", "coders")
+_MAY_CHANGE = ("name", "description")
+_OWN_FILES = ("problems.jsonl", "results.jsonl", "results.csv", "grades.jsonl", "proof.md")
+
+
+def new_run_path(job: Job) -> Path:
+    name = f"{datetime.now():%Y%m%d-%H%M%S}-{slug(job.title, 30) or job.command}"
+    return runs_folder() / f"{name}-{secrets.token_hex(2)}"
+
+
+class Store:
+    """Nothing is written until `begin`, so a run that cannot start leaves no trace."""
+
+    def __init__(self, folder: RunFolder, job: Job, method: str) -> None:
+        self.folder = folder
+        self.results: dict[str, Outcome] = {}
+        self.writers: set[JournalWriter] = set()
+        self._job, self._method = job, method
+        self._info: RunInfo | None = None
+        self._problems: dict[str, Problem] = {}
+        self._lock: ExitStack | None = None
+        self._closed_writers: list[JournalWriter] = []
+
+    def open(self, settings: Settings) -> Settings:
+        """Check that a run already in the folder can go on, and return the settings to use."""
+        seed = settings.profile.seed
+        if self.folder.exists():
+            self._take_lock()
+            self._info = self.folder.info()
+            seed = self._info.settings["profile"]["seed"] if seed is None else seed
+        elif self.folder.path.is_file() or any((self.folder.path / n).exists() for n in _OWN_FILES):
+            raise InputError(
+                f"{self.folder.path} holds files that a run would overwrite. Choose another --out."
+            )
+        seed = secrets.randbelow(2**30) if seed is None else seed
+        settings = settings.model_copy(
+            update={"profile": settings.profile.model_copy(update={"seed": seed})}
+        )
+        if self._info is not None:
+            self._resume(self._info, settings.profile.model_dump(mode="json"))
+        self._problems |= {problem.id: problem for problem in self._job.problems}
+        return settings
+
+    def _take_lock(self) -> None:
+        if self._lock is None:
+            lock = ExitStack()
+            lock.enter_context(self.folder.locked())
+            self._lock = lock
+
+    def _resume(self, info: RunInfo, profile: dict[str, Any]) -> None:
+        stored = info.settings["profile"]
+        self._problems = {problem.id: problem for problem in self.folder.problems()}
+        self._refuse_changes(
+            _differences(
+                {"command": info.command, "method": info.method},
+                {"command": self._job.command, "method": self._method},
+            )
+            + _differences(stored, profile)
+            + [
+                f"the prompt {name}"
+                for name, hashed in self._prompts().items()
+                if info.prompts.get(name, hashed) != hashed
+            ]
+            + [f"the text of {p.id!r}" for p in self._job.problems if self._retold(p)][:3]
+        )
+        # Results are only an index. Whatever is dropped here is worked out again from its journal.
+        if all(profile[key] == stored[key] for key in _MAY_GROW):
+            regraded = {p.id for p in self._job.problems if self._problems.get(p.id, p) != p}
+            self.results = {k: v for k, v in self.folder.results().items() if k not in regraded}
+
+    def _retold(self, problem: Problem) -> bool:
+        known = self._problems.get(problem.id, problem)
+        return (known.statement, known.proof) != (problem.statement, problem.proof)
+
+    def _prompts(self) -> Mapping[str, str]:
+        return self._job.prompts or template_hashes("inference", "methods")
+
+    def _refuse_changes(self, changes: Sequence[str]) -> None:
+        if changes:
+            raise InputError(
+                f"{self.folder.path} holds a run that differs in {'; '.join(changes)}. "
+                f"Go on with `minicpm-math resume {self.folder.path}`, or choose another --out."
+            )
+
+    def begin(self, settings: Settings, servers: Sequence[ServerInfo]) -> None:
+        job, old = self._job, self._info
+        if old is None and self.folder.exists():
+            raise InputError(f"Another process has just started a run in {self.folder.path}.")
+        if old is not None and old.servers:
+            self._refuse_changes(_differences(_models(old.servers), _models(servers)))
+        self._take_lock()
+        problems = list(self._problems.values())
+        if old is not None:
+            self.folder.write_results(self.results)
+        self._info = RunInfo(
+            job.command,
+            job.mode,
+            self._method,
+            old.title if old else job.title,
+            old.created if old else datetime.now().astimezone().isoformat(timespec="seconds"),
+            settings.model_dump(mode="json"),
+            tuple(dict.fromkeys([*(old.servers if old else ()), *servers])),
+            dict(self._prompts()),
+            digest("".join(digest(orjson.dumps(problem).decode()) for problem in problems), 16),
+            __version__,
+            job.scripted,
+            problems=len(problems),
+            tokens=old.tokens if old else 0,
+        )
+        self.folder.write_info(self._info)
+        self.folder.write_problems(problems)
+
+    def finish(self, problem_id: str, outcome: Outcome) -> None:
+        self.folder.add_result(problem_id, outcome)
+        if outcome.proof is not None and self._job.command != "bench" and len(self._problems) == 1:
+            replace_file(self.folder.path / "proof.md", f"{outcome.proof}\n".encode())
+
+    def release(self, writer: JournalWriter) -> None:
+        self.writers.discard(writer)
+        self._closed_writers.append(writer)
+        writer.write()
+
+    async def keep_writing(self, loads: Callable[[], Sequence[ServerLoad]]) -> None:
+        """Until cancelled. A slow disk delays only the syncing, never the writing."""
+        syncing: asyncio.Future[None] | None = None
+        while True:
+            for writer in self.writers:
+                writer.write()
+            if syncing is None or syncing.done():
+                if syncing is not None:
+                    syncing.result()
+                self.folder.write_loads(loads())
+                syncing = asyncio.ensure_future(asyncio.to_thread(_sync, self._unsynced()))
+            await asyncio.sleep(WRITE_EVERY_S)
+
+    def _unsynced(self) -> list[JournalWriter]:
+        closed, self._closed_writers = self._closed_writers, []
+        return [writer for writer in (*self.writers, *closed) if writer.unsynced]
+
+    def checkpoint(self, unfinished_tokens: int = 0) -> None:
+        """Bring the index and the summary in line with the results."""
+        if self._info is None:
+            return
+        _sync(self._unsynced())
+        results = {name: self.results[name] for name in self._problems if name in self.results}
+        finished = sum(outcome.complete for outcome in results.values()) == len(self._problems)
+        self.folder.write_results(results)
+        self._info = replace(
+            self._info,
+            state="finished" if finished else "unfinished",
+            statuses=dict(Counter[str](outcome.status for outcome in results.values())),
+            tokens=sum(outcome.tokens for outcome in results.values()) + unfinished_tokens,
+        )
+        self.folder.write_info(self._info)
+
+    def close(self) -> None:
+        if self._lock is not None:
+            self._lock.close()
+            self._lock = None
+
+
+def _sync(writers: Iterable[JournalWriter]) -> None:
+    for writer in writers:
+        writer.sync()
+
+
+def _models(servers: Sequence[ServerInfo]) -> dict[str, str | None]:
+    found = {server.role: server.model for server in servers}
+    return {"model": found.get("main"), "verifier_model": found.get("verifier")}
+
+
+def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{key} ({stored[key]} there, {value} here)"
+        for key, value in wanted.items()
+        if key in stored
+        and key not in _MAY_CHANGE
+        and value != stored[key]
+        and not (key in _MAY_GROW and value > stored[key])
+    ]

@@ -1,0 +1,90 @@
+"""Separating thinking from the answer where a server leaves the tags in the text."""
+
+from dataclasses import dataclass
+from os.path import commonprefix
+from typing import Literal
+
+from minicpm_math.runs.records import Channel
+
+Piece = tuple[Channel | Literal["relabel"], str]
+"""`relabel` says that the answer so far was really thinking."""
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    """How a model's template sets its thought apart."""
+
+    opening: str = "<think>\n"
+    closing: str = "\n</think>\n\n"
+    opened: bool = False
+    """The generation prompt itself opens the thought."""
+
+    @classmethod
+    def read(cls, prompt: str, turn: str, thought: str, answer: str) -> "Marks":
+        """Learn the marks from two renderings by the server: a generation `prompt`, and the
+        same conversation with an assistant `turn` that holds `thought` and `answer`."""
+        before, found, after = turn.partition(thought)
+        closing = after.partition(answer)[0]
+        if not found or not closing.strip():
+            return cls(opened=prompt.rstrip().endswith(cls().opening.strip()))
+        opening = before[len(commonprefix([prompt, before])) :]  # noqa: RUF071
+        if opening.strip():
+            return cls(opening, closing)
+        return cls(closing=closing, opened=True)
+
+    def partial_turn(self, thinking: str, answer: str, *, closed: bool) -> str:
+        """The text to put after the generation prompt so that the model carries on."""
+        if not thinking and not self.opened:
+            return answer
+        thought = thinking if self.opened else self.opening + thinking
+        if not closed:
+            return thought
+        return thought.removesuffix("\n") + self.closing + answer
+
+
+class Splitter:
+    """Gives the same text on each channel however the stream is cut into chunks."""
+
+    def __init__(self, marks: Marks, channel: Channel, *, fresh: bool = True) -> None:
+        self.channel = channel
+        self._tags: dict[str, Channel] = {
+            marks.opening.strip(): "thinking",
+            marks.closing.strip(): "answer",
+        }
+        self._starts = "".join({tag[0] for tag in self._tags})
+        self._held = ""
+        # Blank space between a tag and the text belongs to the template.
+        self._fresh = fresh
+
+    def feed(self, text: str) -> list[Piece]:
+        if not self._held and not self._fresh and not any(map(text.__contains__, self._starts)):
+            return [(self.channel, text)]
+        pieces: list[Piece] = []
+        text, self._held = self._held + text, ""
+        while found := [(at, tag) for tag in self._tags if (at := text.find(tag)) >= 0]:
+            at, tag = min(found)
+            self._give(text[:at], pieces)
+            if self.channel == self._tags[tag] == "answer":
+                pieces.append(("relabel", ""))
+            self.channel, self._fresh, text = self._tags[tag], True, text[at + len(tag) :]
+        sure = len(text) - self._unfinished_tag(text)
+        self._give(text[:sure], pieces)
+        self._held = text[sure:]
+        return pieces
+
+    def close(self) -> list[Piece]:
+        pieces: list[Piece] = []
+        self._give(self._held, pieces)
+        self._held = ""
+        return pieces
+
+    def _give(self, text: str, pieces: list[Piece]) -> None:
+        if text := text.lstrip() if self._fresh else text:
+            self._fresh = False
+            pieces.append((self.channel, text))
+
+    def _unfinished_tag(self, text: str) -> int:
+        return max(
+            (n for tag in self._tags for n in range(1, len(tag)) if text.endswith(tag[:n])),
+            default=0,
+        )

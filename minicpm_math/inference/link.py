@@ -1,0 +1,111 @@
+"""HTTP to one server. The only place that holds its key."""
+
+import ipaddress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+import httpx
+import orjson
+
+from minicpm_math.errors import InputError
+from minicpm_math.inference import faults
+
+_QUESTION = httpx.Timeout(60, connect=10, pool=None)
+# A healthy stream may be silent for as long as it is queued; `Call` watches for stalls.
+_STREAM = httpx.Timeout(None, connect=10)
+
+
+def base_url(text: str) -> str:
+    """An address as people type it, as the URL under which `/models` is found."""
+    text = text.strip()
+    try:
+        url = httpx.URL(text if "://" in text else f"http://{text}")
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.userinfo or url.query:
+        raise InputError(
+            "A server address cannot hold a password or a query, because runs record it. "
+            "Give the key with --api-key."
+        )
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise InputError(f"{text!r} is not a server address such as http://127.0.0.1:8000/v1.")
+    path = url.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/models")
+    return str(url.copy_with(path=path or "/v1", fragment=None))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Link:
+    """Paths are relative to the base URL; those that start with `/` are beside its `/v1`."""
+
+    def __init__(
+        self, url: str, key: str | None = None, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        self.url = url
+        self._key = key
+        self._client = httpx.AsyncClient(
+            headers={"Content-Type": "application/json"}
+            | ({"Authorization": f"Bearer {key}"} if key else {}),
+            # llama.cpp drops reused connections, and a stream outlasts any saving.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+            # A proxy must not see what is meant for this computer.
+            trust_env=not _is_loopback(httpx.URL(url).host),
+            transport=transport,
+        )
+
+    async def text(self, path: str, body: Any = None) -> str:
+        """GET, or POST if there is a body."""
+        async with self._open(path, body, _QUESTION, {}) as response:
+            await response.aread()
+            return response.text
+
+    async def json(self, path: str, body: Any = None) -> Any:
+        try:
+            return orjson.loads(await self.text(path, body))
+        except ValueError:
+            raise faults.NotOffered(f"{self.url} did not answer {path} with JSON.") from None
+
+    @asynccontextmanager
+    async def stream(
+        self, path: str, body: Any, request_id: str
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """Leaving the block closes the connection, which stops the server's work."""
+        async with self._open(path, body, _STREAM, {"X-Request-Id": request_id}) as response:
+            yield response.aiter_bytes()
+
+    def redact(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if self._key else text
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    @asynccontextmanager
+    async def _open(
+        self, path: str, body: Any, timeout: httpx.Timeout, headers: dict[str, str]
+    ) -> AsyncIterator[httpx.Response]:
+        url = self.url.removesuffix("/v1") + path if path[0] == "/" else f"{self.url}/{path}"
+        method, content = ("GET", None) if body is None else ("POST", orjson.dumps(body))
+        with self._translating():
+            async with self._client.stream(
+                method, url, content=content, headers=headers, timeout=timeout
+            ) as response:
+                if not response.is_success:
+                    await response.aread()
+                    raise faults.from_response(response, self.redact(response.text), self.url)
+                yield response
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.RequestError as error:
+            reason = self.redact(str(error)) or type(error).__name__
+            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+                raise faults.Unreachable(f"Cannot reach {self.url}: {reason}") from None
+            raise faults.BrokenStream(f"The connection to {self.url} broke: {reason}") from None

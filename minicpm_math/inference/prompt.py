@@ -1,0 +1,65 @@
+"""Prompts: text files with `{{fields}}`, which can shrink to fit a context."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from minicpm_math.runs.files import digest
+
+_PACKAGE = Path(__file__).parents[1]
+_FIELD = re.compile(r"\{\{(\w+)\}\}")
+_CUT = "\n[...]\n"
+
+
+@cache
+def template(name: str, package: str = "methods") -> str:
+    return (_PACKAGE / package / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()
+
+
+@cache
+def template_hashes(*packages: str) -> dict[str, str]:
+    return {
+        f"{package}/{path.stem}": digest(template(path.stem, package))
+        for package in packages
+        for path in sorted((_PACKAGE / package / "prompts").glob("*.txt"))
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """Only the `elastic` fields may be shortened. A proof under review must never be one."""
+
+    template: str
+    fields: Mapping[str, str] = field(default_factory=dict)
+    elastic: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        # One pass, so that a field's own text is never read as a placeholder.
+        return _FIELD.sub(lambda found: self.fields[found[1]], self.template).strip()
+
+    @property
+    def elastic_length(self) -> int:
+        return max((len(self.fields[name]) for name in self.elastic), default=0)
+
+    def shortened(self, characters: int) -> "Prompt":
+        """Cut each elastic field down to `characters`, so the longest lose the most."""
+        cut = {name: shorten(self.fields[name], characters) for name in self.elastic}
+        return replace(self, fields={**self.fields, **cut})
+
+
+def prompt(name: str, *elastic: str, **fields: str) -> Prompt:
+    """The methods' prompt of that name."""
+    return Prompt(template(name), fields, elastic)
+
+
+def shorten(text: str, characters: int) -> str:
+    """Drop the middle, keeping more of the end, where conclusions are."""
+    if len(text) <= characters:
+        return text
+    keep = characters - len(_CUT)
+    if keep <= 0:
+        return ""
+    head = keep // 4
+    return text[:head] + _CUT + text[len(text) - (keep - head) :]

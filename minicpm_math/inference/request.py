@@ -1,0 +1,50 @@
+"""What a method asks of a model, and what it gets back."""
+
+from dataclasses import dataclass
+
+from minicpm_math.runs.records import Finish
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    """Sent whole, because each server has different defaults. A `top_k` of 0 is off.
+
+    None leaves a field out, for hosted models that refuse it.
+    """
+
+    temperature: float | None
+    top_p: float | None
+    top_k: int = 0
+    min_p: float = 0.0
+    seed: int | None = None
+    reasoning_effort: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    problem: str
+    call: str
+    role: str
+    sampling: Sampling
+    max_tokens: int | None
+    """None is all that the context leaves."""
+    finish_tokens: int = 0
+    """The further budget of a forced finish; 0 for none."""
+    loop_guard: bool = False
+    opens_attempt: bool = False
+    """A new attempt, which waits behind work that can finish a problem."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    call: str
+    thinking: str
+    answer: str
+    finish: Finish
+    tokens: int
+    forced: bool = False
+
+    @property
+    def whole(self) -> bool:
+        """The model ended the answer itself. Anything else may be a fragment of a thought."""
+        return self.finish == "stop" and bool(self.answer.strip())

@@ -1,0 +1,100 @@
+"""A proof on its way through checking, and how to choose among several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from minicpm_math.answers.extract import final_answer
+from minicpm_math.methods.session import Session
+from minicpm_math.methods.verdicts import FLAWED_GRADE
+from minicpm_math.runs import events as ev
+from minicpm_math.runs.records import Objection, Outcome, Status
+
+
+@dataclass(eq=False, slots=True)
+class Candidate:
+    proposed: ev.CandidateProposed
+    whole: bool = True
+    """False if the text was cut off."""
+    notes: str = ""
+    """The thought behind a short write-up, kept in case a scribe needs it."""
+    reviews: list[ev.Reviewed] = field(default_factory=list)
+    evidence: str = ""
+    """What the lab and the exact checks found."""
+    accepted: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.proposed.candidate
+
+    @property
+    def text(self) -> str:
+        return self.proposed.text
+
+    @property
+    def answer(self) -> str | None:
+        return final_answer(self.text)
+
+    @property
+    def objections(self) -> list[Objection]:
+        return [objection for review in self.reviews for objection in review.objections]
+
+    @property
+    def objected(self) -> bool:
+        return any(review.verdict == "object" for review in self.reviews)
+
+    @property
+    def standing(self) -> tuple[float, ...]:
+        """Higher is better. A review with no verdict moves it neither way."""
+        grades = [review.grade for review in self.reviews if review.grade is not None]
+        if any(r.verdict == "object" and r.grade is None for r in self.reviews):
+            grades.append(FLAWED_GRADE)
+        vetoed = any(review.kind == "user" for review in self.reviews)
+        passes = sum(review.verdict == "pass" for review in self.reviews)
+        unopposed = self.whole and not self.objected
+        lowest = min(grades, default=FLAWED_GRADE if self.whole else 0)
+        return self.accepted, not vetoed, unopposed, lowest, passes, sum(grades)
+
+
+def propose(
+    session: Session,
+    name: str,
+    text: str,
+    call: str | None,
+    *,
+    parents: Sequence[Candidate] = (),
+    lane: str | None = None,
+    round_: int = 0,
+    whole: bool = True,
+) -> Candidate:
+    proposed = ev.CandidateProposed(name, text, call, tuple(p.id for p in parents), round_, lane)
+    session.emit(proposed)
+    return Candidate(proposed, whole)
+
+
+def move(session: Session, candidate: Candidate, stage: str) -> None:
+    session.emit(ev.CandidateMoved(candidate.id, stage))
+
+
+def record(session: Session, candidate: Candidate, review: ev.Reviewed) -> ev.Reviewed:
+    candidate.reviews.append(review)
+    session.emit(review)
+    return review
+
+
+def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Best first. Agreement on the answer only settles ties, and then the earlier one wins."""
+    answers = {candidate: candidate.answer for candidate in candidates}
+
+    def merit(candidate: Candidate) -> tuple[float, ...]:
+        answer = answers[candidate]
+        return *candidate.standing, 0 if answer is None else list(answers.values()).count(answer)
+
+    return sorted(candidates, key=merit, reverse=True)
+
+
+def submit(best: Candidate | None, finalists: Sequence[Candidate] = ()) -> Outcome:
+    if best is None:
+        return Outcome("failed")
+    status: Status = "accepted" if best.accepted else "unverified"
+    others = tuple(finalist.id for finalist in finalists)
+    return Outcome(status, best.text, best.id, others, answer=best.answer)

@@ -1,0 +1,172 @@
+"""A profile: every setting that changes what a run produces."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from minicpm_math.errors import InputError
+from minicpm_math.runs.records import Mode
+
+DEFAULT_PROFILE = "standard"
+DEFAULT_CONTEXT = 131_072
+MOST_ATTEMPTS = 1024
+MOST_TOKENS = 100_000_000
+_MOST_SETTINGS_BYTES = 2**20
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def _token_count(value: object) -> object:
+    """`16K` is 16,384, and `context` is no limit but the server's."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower().replace(",", "").replace("_", "")
+    if text == "context":
+        return None
+    scale = {"k": 2**10, "m": 2**20}.get(text[-1:], 1)
+    digits = text if scale == 1 else text[:-1].strip()
+    return int(digits) * scale if digits.isdecimal() else value
+
+
+Tokens = Annotated[
+    Annotated[int, Field(gt=0, le=MOST_TOKENS)] | None, BeforeValidator(_token_count)
+]
+Attempts = Annotated[int, Field(ge=1, le=MOST_ATTEMPTS)]
+Few = Annotated[int, Field(ge=0, le=64)]
+
+
+class Profile(BaseModel):
+    """The built-in `standard.toml` explains each key, and holds its default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    name: str
+    description: str
+    method: Literal["swarm", "lanes", "deep"]
+
+    provers: Attempts
+    verifiers: Few
+    rounds: Few
+    repairs: Annotated[int, Field(ge=1, le=64)]
+    pass_grade: Annotated[float, Field(gt=4, le=7)]
+    lab: bool
+    exact_checks: bool
+
+    solvers: Attempts
+    coders: Annotated[int, Field(ge=0, le=MOST_ATTEMPTS)]
+
+    max_tokens: Tokens
+    verifier_tokens: Tokens
+    lab_tokens: Tokens
+    scribe_tokens: Tokens
+    finish_tokens: Tokens
+    budget: Tokens = None
+
+    temperature: Annotated[float, Field(ge=0, le=2)]
+    top_p: Annotated[float, Field(gt=0, le=1)]
+    top_k: Annotated[int, Field(ge=0)]
+    min_p: Annotated[float, Field(ge=0, le=1)]
+    seed: Annotated[int, Field(ge=0, lt=2**62)] | None = None
+
+    early_stop: bool = True
+    run_scripts: bool = True
+    script_timeout_s: Annotated[float, Field(gt=0, le=3600)]
+    plain: bool = False
+    """Bare calls, as in the published sampling protocol: no forced finish and no loop guard."""
+
+    def capped(self, tokens: int | None) -> int | None:
+        """No role, and no forced finish, gets more than a prover."""
+        return min((t for t in (tokens, self.max_tokens) if t), default=None)
+
+    def tokens_for(self, role: str) -> int | None:
+        own = {
+            "verifier": self.verifier_tokens,
+            "auditor": self.verifier_tokens,
+            "fusion": self.verifier_tokens,
+            "judge": self.verifier_tokens,
+            "lab": self.lab_tokens,
+            "scribe": self.scribe_tokens,
+        }
+        return self.capped(own.get(role))
+
+    def ceiling(self, mode: Mode, context: int | None = None) -> int:
+        """About the most tokens that one problem can take, if every call ran to its limit."""
+        whole = context or DEFAULT_CONTEXT
+
+        def most(role: str) -> int:
+            return min(
+                whole, (self.tokens_for(role) or whole) + (self.capped(self.finish_tokens) or 0)
+            )
+
+        if mode == "solve":
+            total = (self.solvers + self.coders) * most("solver")
+        elif self.method == "lanes":
+            lane = 2 * most("prover") + self.rounds * (most("prover") + 8 * most("verifier"))
+            total = 2 * self.provers * lane + self.provers**2 * most("judge")
+        else:
+            checks = self.verifiers * most("verifier") + (self.lab + self.exact_checks) * most(
+                "lab"
+            )
+            attempts = self.provers + self.rounds * self.repairs
+            total = attempts * (most("prover") + most("scribe") + checks)
+        return min(total, self.budget or total)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """A TOML file's keys, spelled as ours are: `Top-P` is `top_p`."""
+    try:
+        if path.stat().st_size > _MOST_SETTINGS_BYTES:
+            raise InputError(f"{path} is over 1 MB, too large to be a settings file.")
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"Cannot read {path} as UTF-8 TOML: {error}.") from None
+    return {key.lower().replace("-", "_"): value for key, value in table.items()}
+
+
+def validated(kind: type[M], values: Mapping[str, Any], source: str) -> M:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    key = str(error["loc"][0])
+    if error["type"] != "extra_forbidden":
+        raise InputError(f"{source}: `{key}` is not valid. {error['msg']}.")
+    raise unknown_key(key, list(kind.model_fields), source)
+
+
+def unknown_key(key: str, known: list[str], source: str) -> InputError:
+    close = difflib.get_close_matches(key, known, n=1)
+    advice = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(known)}."
+    return InputError(f"{source}: unknown key `{key}`. {advice}")
+
+
+def _builtin_paths() -> dict[str, Path]:
+    folder = Path(str(files("minicpm_math.profiles")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def builtin_profiles() -> list[Profile]:
+    """Cheapest first."""
+    return sorted(map(load_profile, _builtin_paths()), key=lambda p: p.ceiling("prove"))
+
+
+def load_profile(choice: str) -> Profile:
+    """A built-in name or a TOML file. Keys left out come from the profile that it `extends`."""
+    builtin = _builtin_paths()
+    path = builtin.get(choice.lower(), Path(choice).expanduser())
+    if not path.is_file():
+        raise InputError(
+            f"No profile {choice!r}. Choose one of {', '.join(builtin)}, or name a TOML file."
+        )
+    values = read_settings(path)
+    base = str(values.pop("extends", DEFAULT_PROFILE)).lower()
+    if base not in builtin:
+        raise InputError(f"{path}: `extends` must be one of {', '.join(builtin)}.")
+    inherited = {} if path == builtin[base] else load_profile(base).model_dump()
+    own = {"name": path.stem, "description": f"Your own profile, based on {base}."}
+    return validated(Profile, inherited | own | values, str(path))

@@ -1,0 +1,222 @@
+"""All that a method can do: ask for calls and scripts by stable id, and record what it finds.
+
+A method is resumed, and steered, by running it again from the top. What the journal already
+holds is answered from it. So a method must derive its ids and decisions from the replies that it
+is given, and an id must always mean the same work.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from minicpm_math.inference.call import Call
+from minicpm_math.inference.faults import BrokenStream
+from minicpm_math.inference.fitting import count_tokens, fit
+from minicpm_math.inference.prompt import Prompt
+from minicpm_math.inference.request import Reply, Request, Sampling
+from minicpm_math.inference.scheduler import Pool
+from minicpm_math.inference.server import estimate_tokens
+from minicpm_math.methods.order import LIVE, RecordedOrder
+from minicpm_math.methods.profile import Profile
+from minicpm_math.runs import events as ev
+from minicpm_math.runs.files import digest
+from minicpm_math.runs.records import Message, ModelName, Problem
+from minicpm_math.runs.state import ProblemState
+from minicpm_math.sandbox.runner import Sandbox
+
+ATTEMPT_ROLES = ("prover", "solver", "coder")
+
+Finding = (
+    ev.CandidateProposed
+    | ev.CandidateMoved
+    | ev.Reviewed
+    | ev.ExactChecked
+    | ev.Compared
+    | ev.VoteCast
+    | ev.Noted
+)
+
+
+class Comparer(Protocol):
+    async def compare(self, gold: str, answer: str) -> str: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    """What the sessions of a run share."""
+
+    pools: Mapping[ModelName, Pool]
+    """Both names give the same pool when there is one model."""
+    sandbox: Sandbox
+    checker: Comparer
+    stall_s: float
+    alone: bool
+    """This is the run's only problem, so idle room on the GPU has no other use."""
+
+
+class Session:
+    def __init__(
+        self,
+        problem: Problem,
+        profile: Profile,
+        services: Services,
+        state: ProblemState,
+        publish: Callable[[ev.Event], None],
+        findings: Iterable[Finding] = (),
+    ) -> None:
+        """`publish` folds an event into `state`. `findings` are those already in the journal."""
+        self.problem = Problem(problem.id, problem.statement, proof=problem.proof)
+        self.profile = profile
+        self.services = services
+        self.state = state
+        self.running: dict[str, Call] = {}
+        self.missing = 0
+        self.stopping = False
+        """The run is being stopped, so calls that are cancelled now will be wanted again."""
+        self._publish = publish
+        self._recorded = Counter(findings)
+        self._order = RecordedOrder(replaying=bool(state.calls))
+
+    @property
+    def two_models(self) -> bool:
+        return self.services.pools["main"] is not self.services.pools["verifier"]
+
+    @property
+    def added(self) -> int:
+        """Provers or solvers that a person asked for, on top of the method's own."""
+        return sum(s.count for s in self.state.steering if s.action == "add")
+
+    @property
+    def rejections(self) -> dict[str, str]:
+        """A person's reason for each candidate that they rejected."""
+        return {s.target: s.text for s in self.state.steering if s.action == "reject" and s.target}
+
+    def hints_for(self, call: str) -> list[str]:
+        known = self.state.calls.get(call)
+        return self.state.hints[: known.hints_before] if known else self.state.hints
+
+    def emit(self, finding: Finding) -> None:
+        if self._recorded[finding] > 0:
+            self._recorded[finding] -= 1
+        else:
+            self._publish(finding)
+
+    def note(self, text: str) -> None:
+        if text not in self.state.notes:
+            self._publish(ev.Noted(text))
+
+    def sampling(self, call: str, sample: int | None = None) -> Sampling:
+        """Sample number i, counted from 0, has the run's seed + i; other calls hash their id."""
+        profile, seed = self.profile, self.profile.seed or 0
+        if sample is None:
+            seed = int(digest(f"{seed}/{self.problem.id}/{call}", 7), 16)
+        return Sampling(
+            profile.temperature, profile.top_p, profile.top_k, profile.min_p, seed + (sample or 0)
+        )
+
+    async def ask(
+        self,
+        call: str,
+        role: str,
+        prompt: Prompt,
+        *,
+        subject: str | None = None,
+        detail: str = "",
+        model: ModelName = "main",
+        sampling: Sampling | None = None,
+        max_tokens: int | None = None,
+        history: Sequence[Message] = (),
+    ) -> Reply:
+        """Never raises for a call's own failure: see `Reply.finish`."""
+        profile, pool = self.profile, self.services.pools[model]
+        request = Request(
+            self.problem.id,
+            call,
+            role,
+            sampling or self.sampling(call),
+            profile.capped(max_tokens) if max_tokens else profile.tokens_for(role),
+            finish_tokens=0 if profile.plain else profile.capped(profile.finish_tokens) or 0,
+            loop_guard=not profile.plain,
+            opens_attempt=role in ATTEMPT_ROLES,
+        )
+        asked = digest("\0".join([*(m.content for m in history), *prompt.fields.values()]))
+        state = self.state.calls.get(call)
+        if state is not None and state.asked.digest != asked:
+            # An earlier call that had failed has now succeeded, and this one rested on its absence.
+            state = None
+        await self._order.turn(state.order if state and state.settled else LIVE)
+        if state is None or not state.settled:
+            messages, tokens = await self._fit(pool, request, prompt, history, known=bool(state))
+            if state is None:
+                seed, temperature = request.sampling.seed, request.sampling.temperature
+                self._publish(
+                    ev.CallQueued(
+                        call, role, messages, asked, model, subject, detail, seed, temperature
+                    )
+                )
+                state = self.state.calls[call]
+            await self._run(
+                Call(request, state, tokens, pool, self._publish, self.services.stall_s)
+            )
+        assert state.finish is not None
+        self.missing += state.finish == "failed"
+        thinking, answer = str(state.thinking), str(state.answer).strip()
+        return Reply(call, thinking, answer, state.finish, state.tokens, state.forced is not None)
+
+    async def _fit(
+        self, pool: Pool, request: Request, prompt: Prompt, history: Sequence[Message], known: bool
+    ) -> tuple[tuple[Message, ...], int]:
+        messages = (*history, Message("user", str(prompt)))
+        try:
+            if not known:
+                return await fit(pool, request, prompt, history)
+            state = self.state.calls[request.call]
+            messages = state.asked.messages
+            return messages, state.prompt_tokens or await count_tokens(pool, messages)
+        except BrokenStream:
+            return messages, estimate_tokens(messages)
+
+    async def _run(self, call: Call) -> None:
+        name = call.request.call
+        self.running[name] = call
+        try:
+            await call.run()
+        except asyncio.CancelledError:
+            if call.state.finish is None:
+                stopped = ev.CallSuspended(name, "stopped")
+                self._publish(stopped if self.stopping else ev.CallFinished(name, "abandoned"))
+            raise
+        finally:
+            del self.running[name]
+
+    async def can_run_scripts(self) -> bool:
+        if not self.profile.run_scripts:
+            return False
+        with self._order.held():
+            reason = await self.services.sandbox.unavailable()
+        if reason:
+            self.note(f"No scripts were run, because no sandbox works here: {reason}")
+        return reason is None
+
+    async def run_script(
+        self, call: str, code: str, timeout_s: float | None = None
+    ) -> ev.ScriptFinished:
+        """Run the script that `call` wrote, once `can_run_scripts` has said yes."""
+        known = self.state.scripts.get(call)
+        if known and known.result and known.code == code:
+            await self._order.turn(known.order)
+            return known.result
+        await self._order.turn(LIVE)
+        self._publish(ev.ScriptStarted(call, code))
+        ran = await self.services.sandbox.run(
+            code, timeout_s=timeout_s or self.profile.script_timeout_s
+        )
+        result = ev.ScriptFinished(call, ran.output, ran.stdout, ran.exit, ran.seconds)
+        self._publish(result)
+        return result
+
+    async def same_answer(self, first: str, second: str) -> bool:
+        with self._order.held():
+            return await self.services.checker.compare(first, second) == "equal"

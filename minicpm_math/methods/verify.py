@@ -1,0 +1,13 @@
+"""The swarm's checks, on a proof that a person wrote."""
+
+from minicpm_math.methods.candidates import propose, submit
+from minicpm_math.methods.checking import check
+from minicpm_math.methods.session import Session
+from minicpm_math.runs.records import Outcome
+
+GIVEN = "given"
+
+
+async def verify(session: Session) -> Outcome:
+    assert session.problem.proof is not None
+    return submit(await check(session, propose(session, GIVEN, session.problem.proof, None)))
