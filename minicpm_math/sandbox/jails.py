@@ -56,7 +56,7 @@ class Landlock:
 
 def _load_libraries() -> None:
     """Import in the warm parent what scripts would otherwise each spend a second on."""
-    for name in ("numpy", "sympy", "z3", "fractions", "itertools", "statistics"):
+    for name in ("numpy", "sympy", "z3", "statistics", f"{__package__}.exact.decide"):
         importlib.import_module(name)
     # Both load more code on first use: SymPy its simplifiers, and some builds of NumPy a BLAS
     # kernel from a folder that scripts cannot read.
