@@ -1,5 +1,6 @@
 """Widgets that draw only the rows in view, and repaint only those that changed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import ClassVar, get_args
@@ -23,6 +24,7 @@ class Canvas(ScrollView, can_focus=False):
         overflow: hidden hidden;
         background: $background;
         scrollbar-size-vertical: 1;
+        scrollbar-background: $background;
         & > .ink--strong { text-style: bold; }
         & > .ink--muted { color: $foreground 68%; }
         & > .ink--faint { color: $foreground 32%; }
@@ -33,6 +35,7 @@ class Canvas(ScrollView, can_focus=False):
         & > .ink--bad { color: $text-error; }
         & > .ink--badge { color: $text-warning; text-style: bold reverse; }
         & > .ink--cursor { color: $text-accent; text-style: bold reverse; }
+        & > .ink--found { color: $text-warning; text-style: bold underline; }
     }
     """
 
@@ -96,6 +99,9 @@ class Picker(Canvas, can_focus=True):
         Binding("end", "edge(-1)", "Last", show=False, system=True),
     ]
 
+    class Moved(Message):
+        """The cursor is on something else."""
+
     @dataclass
     class Opened(Message):
         picker: "Picker"
@@ -122,6 +128,7 @@ class Picker(Canvas, can_focus=True):
         first = key == next(iter(self.places))
         lowest = max(top, place.bottom - self.size.height)
         self.scroll_to(y=0 if first else min(place.y, lowest), animate=False)
+        self.post_message(Picker.Moved())
 
     def action_move(self, across: int, down: int) -> None:
         if self.cursor is None:
@@ -165,3 +172,19 @@ class Picker(Canvas, can_focus=True):
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         self.repaint()
+
+
+class Banner(Canvas):
+    """The top of a screen, as tall as the rows that `headline` gives for a width."""
+
+    DEFAULT_CSS = "Banner { height: 2; padding: 0 1; background: $surface; }"
+
+    def __init__(self, headline: Callable[[int], list[Row]], *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._headline = headline
+
+    def draw(self, width: int, height: int) -> list[Row]:
+        rows = self._headline(width)
+        if len(rows) != height:
+            self.styles.height = len(rows) + self.styles.gutter.height
+        return rows

@@ -9,6 +9,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.events import Paste
 from textual.screen import ModalScreen
+from textual.suggester import Suggester
 from textual.validation import Validator
 from textual.widget import Widget
 from textual.widgets import Input, OptionList, Static
@@ -67,10 +68,15 @@ class Ask(Dialog):
     KEYS = "enter confirms · esc cancels"
 
     def __init__(
-        self, title: str, hint: str = "", value: str = "", validator: Validator | None = None
+        self,
+        title: str,
+        hint: str = "",
+        value: str = "",
+        validator: Validator | None = None,
+        suggester: Suggester | None = None,
     ) -> None:
         super().__init__(title, hint)
-        self._input = Line(value, validators=validator)
+        self._input = Line(value, validators=validator, suggester=suggester)
 
     def controls(self) -> list[Widget]:
         return [self._input]

@@ -1,6 +1,7 @@
 """Rows of inked text. They are never parsed, so nothing in them can be taken for markup."""
 
 from collections.abc import Iterable, Sequence
+from math import ceil
 from typing import Literal
 
 from rich.cells import cell_len, set_cell_size
@@ -8,8 +9,9 @@ from rich.cells import cell_len, set_cell_size
 from .wrapping import shown
 
 Ink = Literal[
-    "plain", "strong", "muted", "faint", "live", "accent", "good", "warn", "bad", "badge", "cursor"
-]
+    "plain", "strong", "muted", "faint", "live", "accent", "good", "warn", "bad",
+    "badge", "cursor", "found",
+]  # fmt: skip
 Span = tuple[str, Ink]
 Row = list[Span]
 
@@ -75,10 +77,16 @@ def bar(share: float, width: int, ink: Ink) -> Row:
     return [(drawn, ink), ("·" * (width - len(drawn)), "faint")]
 
 
-def sparkline(shares: Sequence[float], width: int) -> str:
+def meter(share: float, width: int, ink: Ink) -> Row:
+    """Lighter than `bar`, so that neighbours stay apart. Anything above nothing shows."""
+    lit = ceil(min(max(share, 0), 1) * width)
+    return [("■" * lit, ink), ("·" * (width - lit), "faint")]
+
+
+def sparkline(shares: Sequence[float], width: int) -> Row:
     """The last `width` shares on a fixed scale from 0 to 1, so that servers can be compared."""
-    marks = (_SPARKS[max(0, min(int(share * 8), 7))] for share in shares[-width:])
-    return "".join(marks).rjust(width)
+    marks = "".join(_SPARKS[max(0, min(int(share * 8), 7))] for share in shares[-width:])
+    return [("_" * (width - len(marks)), "faint"), (marks, "live")]
 
 
 def beside(columns: Sequence[Sequence[Row]], widths: Sequence[int]) -> list[Row]:

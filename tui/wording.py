@@ -11,6 +11,12 @@ _STATUSES: dict[Status, Span] = {
     "answered": ("■ answered", "plain"),
     "failed": ("✗ failed", "bad"),
 }
+RUN_STATES: dict[str, Span] = {
+    "running": ("● running", "live"),
+    "stopped": ("‖ stopped", "warn"),
+    "finished": ("■ finished", "plain"),
+    "damaged": ("✗ damaged", "bad"),
+}
 _FINISHES: dict[Finish, Span] = {
     "stop": ("■ done", "muted"),
     "length": ("! at limit", "warn"),
@@ -54,7 +60,7 @@ def outcome_span(outcome: Outcome) -> Span:
 
 
 def grade_text(grade: float | None) -> str:
-    return "" if grade is None else f" {grade:g}"
+    return "" if grade is None else f" {grade:g}/7"
 
 
 def call_span(call: CallState, state: ProblemState, *, live: bool) -> Span:

@@ -1,0 +1,206 @@
+"""A problem set as it runs: a row for each problem, the score so far and the time left."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from minicpm_math.errors import StorageError
+from minicpm_math.reading.mathematics import readable
+from minicpm_math.runs.records import Outcome, Problem
+from minicpm_math.runs.state import ProblemState
+
+from .browser.list_screen import ListScreen
+from .browser.listing import Column
+from .canvas import Banner, Picker
+from .dialogs import Notice
+from .header import figure, progress_rows, server_rows, title_row
+from .live import LiveSource
+from .polling import PollingScreen
+from .rows import Row, Span, bar, filled, joined, one_line
+from .sources import Source
+from .steering import PAUSE_KEY
+from .swarm.result import result_rows
+from .swarm.screen import SwarmScreen
+from .swarm.tallies import answer_text
+from .wording import RUN_STATES, count, duration, outcome_span
+from .wrapping import paragraph
+
+
+def seconds_left(source: Source) -> float | None:
+    """Assumes that problems still to finish cost what finished ones did on average.
+
+    Short problems finish first, so early in a run this is too low.
+    """
+    done = [outcome.tokens for name, outcome in source.results.items() if name not in source.open]
+    rate = source.long_rate.per_second
+    if not done or not rate:
+        return None
+    usual = sum(done) / len(done)
+    unstarted = len(source.problems) - len(done) - len(source.open)
+    # A problem that has outrun the average is still not over.
+    rest = sum(max(usual - state.tokens, usual / 10) for state in source.open.values())
+    return (unstarted * usual + rest) / rate
+
+
+def score(source: Source) -> list[Row]:
+    """Problems that a server failure left incomplete are counted apart, never as wrong."""
+    outcomes = [outcome for outcome in source.results.values() if outcome.complete]
+    if source.mode == "prove":
+        marks, word = [outcome.status == "accepted" for outcome in outcomes], "accepted"
+    else:
+        marks, word = [o.correct for o in outcomes if o.correct is not None], "correct"
+    parts = (
+        [figure(f"{sum(marks) / len(marks):.1%}", f"{word} ({sum(marks)} of {len(marks)})")]
+        if marks
+        else []
+    )
+    if incomplete := len(source.results) - len(outcomes):
+        parts.append([(f"{incomplete} incomplete", "warn")])
+    return parts
+
+
+class BatchScreen(ListScreen[Problem], PollingScreen):
+    HELP = (
+        "One row for each problem; Enter opens its swarm. The score counts finished problems "
+        "only. Short problems finish first, so both it and the time left start out too good."
+    )
+    DEFAULT_CSS = "BatchScreen > #preview { height: 15%; min-height: 4; }"
+    BINDINGS: ClassVar[list[BindingType]] = [PAUSE_KEY]
+
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self.source = source
+        self.items = {problem.id: problem for problem in source.problems}
+        self._banner = Banner(self._headline)
+        self._listed: object = None
+        self._columns = self._choose_columns()
+
+    def compose(self) -> ComposeResult:
+        yield self._banner
+        yield from super().compose()
+
+    def poll(self) -> None:
+        self.source.poll()
+
+    def paint(self) -> None:
+        self._banner.repaint()
+        if self._listed != (now := (len(self.source.results), set(self.source.open))):
+            self._listed = now
+            self.show_items()
+        self.listing.repaint()
+
+    def _headline(self, width: int) -> list[Row]:
+        source = self.source
+        steered = any(outcome.steered for outcome in source.results.values())
+        figures = [*score(source), figure(count(source.tokens), "tokens")]
+        if source.live:
+            figures.append(figure(count(source.rate.per_second or 0), "tok/s"))
+            figures.append(figure(source.queued, "queued"))
+            if (left := seconds_left(source)) is not None:
+                figures.append([("about ", "muted"), *figure(duration(left), "left")])
+        return [
+            title_row(source, one_line(source.title), source.status, width, steered=steered),
+            *filled(figures, width),
+            *(server_rows(source, width) if source.live else []),
+            *progress_rows(source, width),
+        ]
+
+    def heading(self) -> Row:
+        source, total = self.source, len(self.source.problems)
+        done = len(source.results.keys() - source.open.keys())
+        counts = [figure(f"{done} of {total}", "finished"), figure(len(source.open), "under way")]
+        return [*bar(done / total, self.size.width // 4, "live"), (" ", "plain"), *joined(counts)]
+
+    def columns(self) -> Sequence[Column[Problem]]:
+        return self._columns
+
+    def _choose_columns(self) -> list[Column[Problem]]:
+        longest = max(len(name) for name in self.items)
+        gold: Column[Problem] = Column(
+            "Gold", lambda p: (answer_text(p.answer or ""), "muted"), 12, needs=100
+        )
+        return [
+            Column("Problem", lambda p: (one_line(p.id), "strong"), min(max(longest, 7), 24)),
+            Column("State", self._state, 12, lambda p: self._state(p)[0][2:]),
+            Column("So far", self._so_far, 0),
+            *([gold] if self.source.mode == "solve" else []),
+            Column(
+                "Statement", lambda p: (one_line(readable(p.statement[:400])), "muted"), needs=130
+            ),
+            self._figure("Tokens", lambda of: of.tokens, count),
+            self._figure("Time", lambda of: of.seconds, duration),
+        ]
+
+    def _figure(
+        self,
+        title: str,
+        of: Callable[[Outcome | ProblemState], float],
+        text: Callable[[float], str],
+    ) -> Column[Problem]:
+        def value(problem: Problem) -> float | None:
+            known = self.source.open.get(problem.id) or self.source.results.get(problem.id)
+            return None if known is None else of(known)
+
+        def cell(problem: Problem) -> Span:
+            return ("" if (known := value(problem)) is None else text(known), "muted")
+
+        return Column(title, cell, 8, value, numeric=True)
+
+    def _outcome(self, problem: Problem) -> Outcome | None:
+        return None if problem.id in self.source.open else self.source.results.get(problem.id)
+
+    def _state(self, problem: Problem) -> Span:
+        if outcome := self._outcome(problem):
+            return outcome_span(outcome)
+        if problem.id in self.source.open:
+            return RUN_STATES["running" if self.source.live else "stopped"]
+        return ("○ waiting", "muted")
+
+    def _so_far(self, problem: Problem) -> Span:
+        outcome, state = self._outcome(problem), self.source.open.get(problem.id)
+        votes = outcome.votes if outcome else state.votes if state else {}
+        parts = [f"{answer_text(answer)} ×{n}" for answer, n in Counter(votes).most_common(3)]
+        if outcome:
+            parts += ["tied"] * outcome.tied + ["steered"] * outcome.steered
+            parts += [] if votes else [f"{outcome.calls} calls"]
+        elif state:
+            stages = Counter(candidate.stage for candidate in state.candidates.values())
+            parts += [f"{number} {stage}" for stage, number in stages.items()]
+            running = sum(call.phase == "running" for call in state.calls.values())
+            parts += [f"{running} running"] * self.source.live
+        return (one_line(" · ".join(parts)), "plain")
+
+    def filters(self) -> Mapping[str, Callable[[Problem], bool]]:
+        def in_state(label: str) -> Callable[[Problem], bool]:
+            return lambda problem: self._state(problem)[0][2:] == label
+
+        ends = ("accepted", "unverified") if self.source.mode == "prove" else ("correct", "wrong")
+        labels = ("running", "waiting", *ends, "failed", "incomplete")
+        return {label.title(): in_state(label) for label in labels}
+
+    def searched_text(self, item: Problem) -> str:
+        return f"{item.id} {item.statement}"
+
+    def preview(self, item: Problem, width: int, height: int) -> list[Row]:
+        result = result_rows(self._outcome(item), width)[:1]
+        lines = paragraph(readable(item.statement[:2000]), width, max(height - len(result), 1))
+        return [*result, *([(line, "plain")] for line in lines)]
+
+    def when_empty(self) -> str:
+        return ""
+
+    def allows(self, action: str) -> bool:
+        return action != "pause" or (isinstance(self.source, LiveSource) and self.source.live)
+
+    def action_pause(self) -> None:
+        assert isinstance(self.source, LiveSource)
+        self.source.toggle_pause()
+
+    def on_picker_opened(self, event: Picker.Opened) -> None:
+        try:
+            self.app.push_screen(SwarmScreen(self.source, self.items[event.key]))
+        except StorageError as error:
+            self.app.push_screen(Notice("Damaged", str(error)))

@@ -1,0 +1,88 @@
+"""The rows at the top of a run's screen: what runs, and how full each server is."""
+
+from math import ceil
+
+from minicpm_math.runs.records import ServerLoad
+
+from .gauges import ROOMY, kv_gauge, server_load, server_name
+from .rows import (
+    Row,
+    Span,
+    bar,
+    beside,
+    fit,
+    joined,
+    one_line,
+    shares_of,
+    sparkline,
+    spread,
+    width_of,
+)
+from .sources import Source
+from .wording import count
+
+
+def title_row(source: Source, title: str, status: Span, width: int, *, steered: bool) -> Row:
+    marks = {
+        "SCRIPTED: no model" if width >= 100 else "SCRIPTED": source.scripted,
+        "STEERED": steered,
+        "PAUSED": source.paused,
+    }
+    badges: list[Row] = [[(f" {text} ", "badge")] for text, applies in marks.items() if applies]
+    name: Row = [(f"{one_line(source.command)} ", "accent"), (title, "strong")]
+    return spread(name, [(" ", "plain"), *joined([*badges, [status]], " ")], width)
+
+
+def figure(value: object, unit: str) -> Row:
+    return [(str(value), "strong"), (f" {unit}", "muted")]
+
+
+def progress_rows(source: Source, width: int) -> list[Row]:
+    """The embedded server's download and start, or an outage."""
+    progress = source.progress
+    if progress is None:
+        return []
+    gauge: Row = []
+    if progress.total:
+        share = progress.done / progress.total
+        size = f" {share:4.0%} of {count(progress.total)}B"
+        gauge = [(" ", "plain"), *bar(share, width // 4, "live"), (size, "plain")]
+    return [spread([(f"… {one_line(progress.text)}", "warn")], gauge, width)]
+
+
+def server_rows(source: Source, width: int) -> list[Row]:
+    loads = source.loads
+    if not loads:
+        return []
+    across = max(min(ceil(len(loads) / 2), width // 38), 1)
+    widths = shares_of(width, across)
+    room = widths[-1] - 2 * (across > 1)
+    two_models = len({load.role for load in loads}) > 1
+    names = [server_name(load, room, with_role=two_models) for load in loads]
+    gauges = [_gauge(source, load, room) for load in loads]
+    named = max(min(max(map(width_of, names)), room - max(map(width_of, gauges)) - 1), 8)
+    cells = [
+        [
+            *fit(name, named),
+            (" ", "plain"),
+            *gauge,
+            (f"  {server_load(load)}" * (room > 130), "muted"),
+        ]
+        for load, name, gauge in zip(loads, names, gauges, strict=True)
+    ]
+    return beside([cells[column::across] for column in range(across)], widths)
+
+
+def _gauge(source: Source, load: ServerLoad, width: int) -> Row:
+    gauge = kv_gauge(load, width)
+    if load.state != "up":
+        return gauge
+    taking_turns = any(other.state == "asleep" for other in source.loads)
+    preempted = f" {load.preemptions} {'preempted' if width >= ROOMY else 'pre.'}"
+    return [
+        ("● awake  " * taking_turns, "good"),
+        *gauge,
+        (" ", "plain"),
+        *sparkline(source.pressure.of(load), width // 7),
+        (preempted, "warn" if load.preemptions else "muted"),
+    ]

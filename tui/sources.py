@@ -1,0 +1,193 @@
+"""What a run's screens draw from: an engine in this process, or a folder that another writes."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from minicpm_math.runs.folder import RunFolder
+from minicpm_math.runs.journal import JournalReader
+from minicpm_math.runs.records import Mode, Outcome, Problem, ServerLoad
+from minicpm_math.runs.state import ProblemState
+
+from .meters import Pressure, Rate
+from .rows import Span
+from .wording import RUN_STATES
+
+if TYPE_CHECKING:
+    from minicpm_math.engine.engine import Progress
+
+SAMPLE_EVERY_S = 1.0
+_READ_FOR_S = 0.03
+
+
+class Source(ABC):
+    command: str
+    mode: Mode
+    title: str
+    scripted: bool
+    problems: Sequence[Problem]
+
+    def __init__(self) -> None:
+        self.results: Mapping[str, Outcome] = {}
+        self.open: Mapping[str, ProblemState] = {}
+        """Problems that have started and not finished."""
+        self.loads: Sequence[ServerLoad] = []
+        self.progress: Progress | None = None
+        self.live = False
+        """Some process is working on the run."""
+        self.paused = False
+        self.tokens = 0
+        self.queued = 0
+        self.rate = Rate()
+        self.long_rate = Rate(120)
+        self.pressure = Pressure()
+        self.sampled_at = -SAMPLE_EVERY_S
+
+    @staticmethod
+    def now() -> float:
+        return time.monotonic()
+
+    @property
+    def status(self) -> Span:
+        if self.live:
+            return ("● following, read-only", "live")
+        done = len(self.results) == len(self.problems) and not self.open
+        return RUN_STATES["finished" if done else "stopped"]
+
+    def poll(self) -> None:
+        """Catch up with the run. Any screen may call this at every frame."""
+        due = self.now() - self.sampled_at >= SAMPLE_EVERY_S
+        self._read(due=due)
+        if due:
+            self.sampled_at = self.now()
+            self.pressure.add(self.loads)
+            for rate in (self.rate, self.long_rate):
+                rate.add(self.sampled_at, self.tokens)
+
+    @abstractmethod
+    def _read(self, *, due: bool) -> None:
+        """Update the attributes: the costly ones only when `due`."""
+
+    @abstractmethod
+    def state(self, problem_id: str) -> ProblemState: ...
+
+
+class StoredSource(Source):
+    """Reads a run folder and never writes to it."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        super().__init__()
+        self.folder = folder
+        info = folder.info()
+        self.command, self.mode, self.title = info.command, info.mode, info.title
+        self.scripted, self.problems = info.scripted, folder.problems()
+        self._ids = {folder.journal_path(p.id).name: p.id for p in self.problems}
+        self._readers: dict[str, JournalReader] = {}
+        self._results_stamp: object = None
+        self._focus: str | None = None
+        self._behind = False
+        self.poll()
+
+    def state(self, problem_id: str) -> ProblemState:
+        if problem_id != self._focus:
+            self._focus = problem_id
+            self._reader(problem_id).read()
+        return self._readers[problem_id].state
+
+    def _reader(self, problem_id: str) -> JournalReader:
+        return self._readers.setdefault(problem_id, self.folder.journal(problem_id))
+
+    def _read(self, *, due: bool) -> None:
+        if due:
+            self._read_folder()
+        if self._focus is not None:
+            self._readers[self._focus].read()
+        if due or self._behind:
+            self._read_journals()
+        states = {name: reader.state for name, reader in self._readers.items()}
+        self.open = {
+            name: state for name, state in states.items() if state.id and not state.outcome
+        }
+        self.tokens = sum(state.tokens for state in self.open.values()) + sum(
+            outcome.tokens for name, outcome in self.results.items() if name not in self.open
+        )
+        calls = (call for state in self.open.values() for call in state.calls.values())
+        self.queued = sum(call.phase in ("queued", "suspended") for call in calls)
+        self.paused = self.live and any(map(_is_paused, self.open.values()))
+
+    def _read_folder(self) -> None:
+        loads = self.folder.loads()
+        self.live, self.loads = loads is not None, loads or []
+        if self._results_stamp != (stamp := _stamp(self.folder.path / "results.jsonl")):
+            self._results_stamp, self.results = stamp, self.folder.results()
+        started = (self._ids.get(path.name) for path in self.folder.path.glob("journal/*"))
+        wanted = {self._focus} | {
+            name for name in started if not (name in self.results and self.results[name].complete)
+        }
+        self._readers = {name: self._reader(name) for name in wanted if name is not None}
+
+    def _read_journals(self) -> None:
+        """A night's journals take seconds to fold, so each frame takes only its share."""
+        deadline, self._behind = time.monotonic() + _READ_FOR_S, True
+        for reader in self._readers.values():
+            for _ in reader.events():
+                if time.monotonic() > deadline:
+                    # Catching up is not generating.
+                    self.rate, self.long_rate = Rate(), Rate(120)
+                    return
+        self._behind = False
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
+
+
+def _is_paused(state: ProblemState) -> bool:
+    switches = [step.action for step in state.steering if step.action in ("pause", "unpause")]
+    return switches[-1:] == ["pause"]
+
+
+class Watched:
+    """One problem of a source, with the pace of each of its calls."""
+
+    def __init__(self, source: Source, problem: Problem) -> None:
+        self.source = source
+        self.problem = problem
+        self.state = source.state(problem.id)
+        self.rates: dict[str, Rate] = {}
+        self._sampled_at: float | None = None
+        self._last_event = (self.state.seconds, source.now())
+
+    @property
+    def live(self) -> bool:
+        return self.source.live and self.state.outcome is None
+
+    @property
+    def seconds(self) -> float:
+        """The problem's running time, which goes on between its events."""
+        seconds, seen_at = self._last_event
+        ticking = self.live and self.state.id and not self.source.paused
+        return seconds + self.source.now() - seen_at if ticking else seconds
+
+    @property
+    def steered(self) -> bool:
+        """A pause changes no result, so it does not count."""
+        return any(step.action not in ("pause", "unpause") for step in self.state.steering)
+
+    @property
+    def rate(self) -> float:
+        return sum(rate.per_second or 0 for rate in self.rates.values())
+
+    def poll(self) -> None:
+        self.source.poll()
+        self.state = self.source.state(self.problem.id)
+        if self.state.seconds != self._last_event[0] or not self.live:
+            self._last_event = (self.state.seconds, self.source.now())
+        if self._sampled_at != self.source.sampled_at:
+            self._sampled_at = self.source.sampled_at
+            running = [c for c in self.state.calls.values() if self.live and c.phase == "running"]
+            self.rates = {call.id: self.rates.get(call.id) or Rate() for call in running}
+            for call in running:
+                self.rates[call.id].add(self._sampled_at, call.tokens)

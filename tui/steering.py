@@ -1,0 +1,138 @@
+"""The keys with which a person steers a problem, and the questions that they ask."""
+
+from collections.abc import Callable
+
+from textual.binding import Binding
+from textual.validation import Integer
+
+from minicpm_math.errors import MiniCPMMathError
+from minicpm_math.runs.events import Steered
+from minicpm_math.runs.state import CallState, CandidateState, ProblemState
+
+from .dialogs import Ask, Choose
+from .live import LiveSource
+from .polling import PollingScreen
+from .sources import Watched
+
+MOST_ADDED = 64
+_AUTHORS = ("prover", "solver", "coder", "refiner")
+
+CALL_KEYS = [
+    Binding("h", "hint", "Hint", tooltip="Put a hint into this call's running thought"),
+    Binding("w", "write_up", "Write up", tooltip="End this call's thought and have it write up"),
+    Binding("x", "cancel", "Cancel", tooltip="Cancel this call"),
+]
+REJECT_KEY = Binding("R", "reject", "Reject", tooltip="Reject this proof; the refiner gets why")
+PAUSE_KEY = Binding("p", "pause", "Pause", tooltip="Pause the whole run, or let it go on")
+PROBLEM_KEYS = [
+    Binding("a", "add", "Add", tooltip="Add provers or solvers"),
+    Binding(
+        "H", "hint_all", "Hint new attempts", show=False, tooltip="Hint for those yet to start"
+    ),
+    REJECT_KEY,
+]
+
+
+class SteeringScreen(PollingScreen):
+    """Offers each action only where it can apply, and never on a run that is read from disk."""
+
+    def __init__(self, watched: Watched | None) -> None:
+        super().__init__()
+        self.watched = watched
+
+    @property
+    def call(self) -> CallState | None:
+        """The call that actions apply to."""
+        return None
+
+    @property
+    def candidate(self) -> CandidateState | None:
+        """The proof that actions apply to."""
+        return None
+
+    def allows(self, action: str) -> bool:
+        source = self.watched.source if self.watched else None
+        ours = isinstance(source, LiveSource) and source.steerable
+        call = self.call
+        unfinished = call is not None and call.finish is None
+        thinking = (
+            call is not None
+            and call.phase == "running"
+            and bool(call.thinking)
+            and not (call.forced or call.answer)
+        )
+        state = self.watched.state if self.watched else ProblemState()
+        searches = state.method not in ("", "verify", "samples")
+        settled = state.outcome is not None and state.outcome.status == "accepted"
+        applies = {
+            "cancel": unfinished,
+            "write_up": thinking,
+            "hint": thinking and call is not None and call.asked.role in _AUTHORS,
+            "pause": source is not None and source.live,
+            "hint_all": searches,
+            "add": searches and not settled,
+            "reject": searches
+            and self.candidate is not None
+            and self.candidate.stage == "accepted",
+        }
+        return ours and applies[action] if action in applies else True
+
+    def steer(self, action: Steered, done: str) -> None:
+        assert self.watched is not None and isinstance(self.watched.source, LiveSource)
+        try:
+            self.watched.source.steer(self.watched.problem.id, action)
+        except MiniCPMMathError as error:
+            self.notify(str(error), severity="warning", markup=False)
+        else:
+            self.notify(done, markup=False, timeout=3)
+
+    def _ask(self, dialog: Ask | Choose, action: Callable[[str], Steered], done: str) -> None:
+        def answered(answer: str | None) -> None:
+            if answer:
+                self.steer(action(answer), done)
+
+        self.app.push_screen(dialog, answered)
+
+    def action_cancel(self) -> None:
+        assert self.call is not None
+        name = self.call.id
+        options = {"yes": f"Cancel {name}", "": "Let it go on"}
+        dialog = Choose(
+            f"Cancel {name}?", "Its text is kept, but nothing will come of it.", options
+        )
+        self._ask(dialog, lambda _: Steered("cancel", name), f"Cancelled {name}.")
+
+    def action_write_up(self) -> None:
+        assert self.call is not None
+        name = self.call.id
+        options = {"yes": "Write up now", "": "Let it think"}
+        dialog = Choose(f"End {name}'s thought?", "It will write up what it has so far.", options)
+        self._ask(dialog, lambda _: Steered("write_up", name), f"{name} will write up.")
+
+    def action_hint(self) -> None:
+        assert self.call is not None
+        name = self.call.id
+        dialog = Ask(f"Hint to {name}", "It goes into the running thought, which continues.")
+        self._ask(dialog, lambda text: Steered("hint", name, text), f"{name} has your hint.")
+
+    def action_hint_all(self) -> None:
+        dialog = Ask("Hint to new attempts", "Every attempt that starts from now on will read it.")
+        done = "New attempts will read your hint. Press a to add some."
+        self._ask(dialog, lambda text: Steered("hint", None, text), done)
+
+    def action_add(self) -> None:
+        assert self.watched is not None
+        who = "provers" if self.watched.source.mode == "prove" else "solvers"
+        limits = Integer(1, MOST_ADDED, f"Give a whole number from 1 to {MOST_ADDED}.")
+        dialog = Ask(f"Add {who}", "How many?", "2", limits)
+        self._ask(dialog, lambda text: Steered("add", count=int(text)), f"Adding {who}.")
+
+    def action_reject(self) -> None:
+        assert self.candidate is not None
+        name = self.candidate.id
+        dialog = Ask(f"Reject {name}", "What is wrong with it? The refiner will get your reason.")
+        self._ask(dialog, lambda text: Steered("reject", name, text), f"Rejected {name}.")
+
+    def action_pause(self) -> None:
+        assert self.watched is not None and isinstance(self.watched.source, LiveSource)
+        self.watched.source.toggle_pause()

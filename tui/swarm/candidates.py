@@ -1,0 +1,92 @@
+"""What is known about a candidate, in rows: its standing, its checks and its first objection."""
+
+from collections.abc import Iterator
+
+from minicpm_math.reading.mathematics import readable
+from minicpm_math.runs.state import CandidateState, ProblemState
+
+from ..rows import Row, Span, one_line
+from ..wording import call_span, grade_text
+from ..wrapping import paragraph
+
+_STANDINGS: dict[str, Span] = {
+    "accepted": ("✓ accepted", "good"),
+    "rejected": ("✗ rejected", "bad"),
+    "unverified": ("? unverified", "warn"),
+    "written": ("■ written", "muted"),
+}
+_EXACT: dict[str, Span] = {
+    "holds": ("✓ holds", "good"),
+    "counterexample": ("✗ counterexample", "bad"),
+    "undecided": ("? undecided", "muted"),
+}
+
+
+def stage_span(stage: str, *, current: bool) -> Span:
+    if stage in _STANDINGS:
+        return _STANDINGS[stage]
+    return (f"● {one_line(stage)}", "live") if current else (one_line(stage), "muted")
+
+
+def is_under_way(candidate: CandidateState, state: ProblemState, *, live: bool) -> bool:
+    """False once the run has ended, or a repair has taken the candidate's place."""
+    repaired = any(candidate.id in other.proposed.parents for other in state.candidates.values())
+    return live and not repaired
+
+
+def standing(candidate: CandidateState, state: ProblemState, *, live: bool) -> Span:
+    if is_under_way(candidate, state, live=live):
+        return stage_span(candidate.stage, current=True)
+    ends = [stage for stage in candidate.stages if stage in _STANDINGS]
+    return stage_span(ends[-1] if ends else candidate.stage, current=False)
+
+
+def origin(candidate: CandidateState, state: ProblemState) -> str:
+    parents = candidate.proposed.parents
+    if parents:
+        return one_line(f"{'merges' if len(parents) > 1 else 'repairs'} {', '.join(parents)}")
+    call = state.calls.get(candidate.proposed.call or "")
+    return one_line(call.asked.detail) if call else "your proof"
+
+
+def grades(candidate: CandidateState) -> Row:
+    marks: dict[str, Span] = {"pass": ("✓", "good"), "object": ("✗", "bad"), "none": ("?", "warn")}
+    return [
+        (f"{marks[review.verdict][0]}{grade_text(review.grade)[1:-2]} ", marks[review.verdict][1])
+        for review in candidate.reviews.values()
+    ]
+
+
+def checks(candidate: CandidateState, state: ProblemState, *, live: bool) -> Iterator[Row]:
+    """Reviews, scripts and exact checks: those that have ended and those under way."""
+    for call in state.calls.values():
+        if call.asked.subject != candidate.id or call.id == candidate.proposed.call:
+            continue
+        review = candidate.reviews.get(call.id)
+        if review or call.id in state.scripts or call.finish is None:
+            name = review.kind if review else call.asked.detail or call.asked.role
+            yield [(f"{one_line(name, 24)} ", "muted"), call_span(call, state, live=live)]
+    for exact in candidate.exact.values():
+        yield [("exact check ", "muted"), _EXACT[exact.outcome]]
+    if any(review.kind == "user" for review in candidate.reviews.values()):
+        yield [("you ", "muted"), ("✗ reject", "bad")]
+
+
+def objection(candidate: CandidateState, width: int, limit: int) -> list[Row]:
+    found = (o.text for review in candidate.reviews.values() for o in review.objections)
+    text = readable(next(found, "")[: width * limit * 4])
+    rows = paragraph(text, width - 2, limit) if text else []
+    return [[("  " if y else "↳ ", "bad"), (row, "plain")] for y, row in enumerate(rows)]
+
+
+def family_order(state: ProblemState) -> Iterator[tuple[CandidateState, int]]:
+    """Each candidate after its first parent, with its number of ancestors."""
+    children: dict[str | None, list[CandidateState]] = {}
+    for candidate in state.candidates.values():
+        parent = next((p for p in candidate.proposed.parents if p in state.candidates), None)
+        children.setdefault(parent, []).append(candidate)
+    stack = [(candidate, 0) for candidate in reversed(children.get(None, []))]
+    while stack:
+        candidate, depth = stack.pop()
+        yield candidate, depth
+        stack += [(child, depth + 1) for child in reversed(children.get(candidate.id, []))]

@@ -1,0 +1,56 @@
+"""One candidate on a screen of its own, following the checks as they come in."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Footer
+
+from minicpm_math.reading.dossier import Dossier
+from minicpm_math.runs.state import CandidateState
+
+from ..browser.proof_panel import ProofPanel
+from ..canvas import Banner
+from ..header import title_row
+from ..rows import Row, one_line
+from ..sources import Watched
+from ..steering import REJECT_KEY, SteeringScreen
+from .candidates import standing
+
+
+def dossier(watched: Watched, candidate: str) -> Dossier:
+    return Dossier(watched.problem, watched.state, candidate, scripted=watched.source.scripted)
+
+
+class ProofScreen(SteeringScreen):
+    HELP = "One candidate with its reviews and lab evidence. Objections are marked in its text."
+    DEFAULT_CSS = "ProofScreen > ProofPanel { height: 1fr; padding: 0 1; }"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "app.back", "Back"), REJECT_KEY]
+    watched: Watched
+
+    def __init__(self, watched: Watched, candidate: str) -> None:
+        super().__init__(watched)
+        self._candidate = candidate
+        self._panel = ProofPanel(dossier(watched, candidate))
+        self._banner = Banner(self._headline)
+        self._revision = watched.state.revision
+
+    @property
+    def candidate(self) -> CandidateState:
+        return self.watched.state.candidates[self._candidate]
+
+    def compose(self) -> ComposeResult:
+        yield from (self._banner, self._panel)
+        yield Footer(compact=True, show_command_palette=False)
+
+    def paint(self) -> None:
+        self._banner.repaint()
+        if self._revision != self.watched.state.revision:
+            self._revision = self.watched.state.revision
+            self._panel.show(dossier(self.watched, self._candidate))
+
+    def _headline(self, width: int) -> list[Row]:
+        watched = self.watched
+        status = standing(self.candidate, watched.state, live=watched.live)
+        title = one_line(f"candidate {self._candidate}")
+        return [title_row(watched.source, title, status, width, steered=watched.steered)]

@@ -1,0 +1,34 @@
+"""What came of a problem, in words that claim no more than the evidence."""
+
+from minicpm_math.runs.records import Outcome
+
+from ..rows import Ink, Row
+from ..wording import outcome_span, plural
+from ..wrapping import paragraph
+from .tallies import answer_text
+
+
+def verdict(outcome: Outcome) -> str:
+    if outcome.status == "accepted":
+        text = "Accepted: the verifiers found no flaw. That is evidence, not a guarantee."
+    elif outcome.status == "unverified":
+        text = "Unverified: this text did not pass the checks, and may well be wrong."
+    elif outcome.answer is None:
+        text = "Failed: no call left anything to show. Open one to see why."
+    else:
+        votes = f"{max(outcome.votes.values(), default=0)} of {sum(outcome.votes.values())} votes"
+        tie = ", tied: it was the first to finish" if outcome.tied else ""
+        text = f"Answer: {answer_text(outcome.answer)} ({votes}{tie})."
+    if not outcome.complete:
+        text += f" A server lost {plural(outcome.missing, 'call')}; resuming tries again."
+    return text
+
+
+def result_rows(outcome: Outcome | None, width: int) -> list[Row]:
+    if outcome is None:
+        return []
+    ink: Ink = outcome_span(outcome)[1]
+    return [
+        [(row, "strong" if ink == "plain" else ink)]
+        for row in paragraph(verdict(outcome), width, 2)
+    ]

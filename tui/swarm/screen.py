@@ -1,0 +1,195 @@
+"""The screen of one problem, live or stored."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Vertical
+from textual.widgets import Footer
+
+from minicpm_math.reading.mathematics import readable
+from minicpm_math.runs.records import Outcome, Problem
+from minicpm_math.runs.state import CallState, CandidateState
+
+from ..browser.proof_panel import ProofPanel
+from ..call.screen import CallScreen
+from ..canvas import Banner, Picker
+from ..dialogs import Notice
+from ..header import figure, progress_rows, server_rows, title_row
+from ..rows import Row, Span, heading, joined, one_line, spread
+from ..sources import Source, Watched
+from ..steering import CALL_KEYS, PAUSE_KEY, PROBLEM_KEYS, SteeringScreen
+from ..wording import count, duration, outcome_span
+from ..wrapping import paragraph
+from .board import Board
+from .proof import ProofScreen, dossier
+from .result import result_rows
+from .wall import Wall
+
+
+class SwarmScreen(SteeringScreen):
+    HELP = (
+        "Each pane is one call to the model: dim text is its thinking, bright text its answer. "
+        "The board follows each proof through its checks; ✓7 and ✗3 are verdicts with grades "
+        "out of 7, and ★ marks the result. Arrows or the mouse choose, and Tab moves between "
+        "the calls and the board. KV is how full a server's cache is; est. means our own count."
+    )
+    AUTO_FOCUS = "Wall"
+    DEFAULT_CSS = """
+    SwarmScreen {
+        #body { layout: horizontal; height: 1fr; }
+        Wall, ProofPanel { width: 2fr; height: 1fr; }
+        #side { width: 1fr; min-width: 48; max-width: 84; }
+        #statement { background: $background; padding: 0 1; }
+        Board { height: 1fr; }
+        ProofPanel { display: none; padding: 0 1; }
+        &.-lanes #side { min-width: 72; }
+        &.-result { Wall { display: none; } ProofPanel { display: block; } }
+        &.-narrow {
+            #body { layout: vertical; }
+            Wall, ProofPanel { width: 1fr; height: 5fr; }
+            #side { width: 1fr; min-width: 0; max-width: 100%; height: 2fr; }
+            #statement { display: none; }
+        }
+        &.-narrow.-result #side { display: none; }
+        &.-board #body {
+            Wall, ProofPanel { display: none; }
+            #side { display: block; max-width: 100%; height: 1fr; }
+        }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *CALL_KEYS,
+        *PROBLEM_KEYS,
+        PAUSE_KEY,
+        Binding("v", "view_calls", "Calls", tooltip="Show the calls"),
+        Binding("v", "view_result", "Result", tooltip="Show the proof"),
+        Binding("b", "board", "Board", tooltip="Give the board the whole screen, or take it back"),
+        Binding("s", "statement", "Statement", show=False, tooltip="Read the whole problem"),
+        Binding("t", "timeline", "Timeline", show=False, tooltip="See where the tokens went"),
+        Binding("escape", "app.back", "Back", show=False),
+    ]
+    watched: Watched
+
+    def __init__(self, source: Source, problem: Problem) -> None:
+        super().__init__(Watched(source, problem))
+        self._statement = readable(problem.statement[:4000])
+        self._banner, self._about = Banner(self._headline), Banner(self._problem, id="statement")
+        self._wall, self._board = Wall(self.watched), Board(self.watched)
+        self._panel = ProofPanel()
+        self._outcome: Outcome | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._banner
+        with Container(id="body"):
+            yield from (self._wall, self._panel)
+            yield Vertical(self._about, self._board, id="side")
+        yield Footer(compact=True, show_command_palette=False)
+
+    @property
+    def call(self) -> CallState | None:
+        return self._wall.call if self.focused is self._wall else None
+
+    @property
+    def candidate(self) -> CandidateState | None:
+        name = self._board.cursor if self.focused is self._board else self._result
+        return self.watched.state.candidates.get(name or "")
+
+    @property
+    def _result(self) -> str | None:
+        state = self.watched.state
+        name = state.outcome and state.outcome.candidate
+        return name if name in state.candidates else None
+
+    def poll(self) -> None:
+        self.watched.poll()
+
+    def paint(self) -> None:
+        state = self.watched.state
+        if state.outcome != self._outcome:
+            self._outcome = state.outcome
+            if self._result is not None:
+                self._panel.show(dossier(self.watched, self._result))
+            self._view(result=self._result is not None)
+        self.set_class(any(c.proposed.lane for c in state.candidates.values()), "-lanes")
+        for canvas in (self._banner, self._wall, self._board):
+            canvas.repaint()
+
+    def _view(self, *, result: bool) -> None:
+        self.remove_class("-board")
+        self.set_class(result, "-result")
+        self.call_after_refresh(self._focus_main)
+
+    def _focus_main(self) -> None:
+        self.set_focus(self.focus_chain[0])
+
+    def _problem(self, width: int) -> list[Row]:
+        lines = paragraph(self._statement, width, 6)
+        return [heading("Problem", width), *([(line, "plain")] for line in lines), []]
+
+    def _headline(self, width: int) -> list[Row]:
+        watched, source, state = self.watched, self.watched.source, self.watched.state
+        name = f"{watched.problem.id} · " if len(source.problems) > 1 else ""
+        title = one_line(name + self._statement)
+        phases = [call.phase for call in state.calls.values()]
+        figures = [
+            figure(count(state.tokens), "tokens"),
+            figure(duration(watched.seconds), "elapsed"),
+        ]
+        if watched.live:
+            figures.insert(1, figure(count(watched.rate), "tok/s"))
+            figures.append(figure(phases.count("running"), "running"))
+            figures.append(figure(phases.count("queued") + phases.count("suspended"), "queued"))
+        figures.append(figure(phases.count("finished"), "done"))
+        return [
+            title_row(source, title, self._status(), width, steered=watched.steered),
+            spread(joined(figures), [], width),
+            *(server_rows(source, width) if watched.live else []),
+            *progress_rows(source, width),
+            *result_rows(state.outcome, width),
+        ]
+
+    def _status(self) -> Span:
+        watched = self.watched
+        if watched.state.outcome:
+            return outcome_span(watched.state.outcome)
+        return (
+            watched.source.status
+            if watched.state.id or not watched.source.open
+            else ("○ waiting", "muted")
+        )
+
+    def allows(self, action: str) -> bool:
+        if action == "view_calls":
+            return self.has_class("-result")
+        if action == "view_result":
+            return self._result is not None and not self.has_class("-result")
+        return super().allows(action)
+
+    def action_view_calls(self) -> None:
+        self._view(result=False)
+
+    def action_view_result(self) -> None:
+        self._view(result=True)
+
+    def action_board(self) -> None:
+        self.toggle_class("-board")
+        self.call_after_refresh(self._focus_main)
+
+    def action_statement(self) -> None:
+        self.app.push_screen(Notice("Problem", readable(self.watched.problem.statement)))
+
+    def action_timeline(self) -> None:
+        from ..browser.timeline import TimelineScreen
+
+        self.app.push_screen(TimelineScreen(self.watched.state))
+
+    def on_picker_opened(self, event: Picker.Opened) -> None:
+        state = self.watched.state
+        if event.picker is self._wall:
+            self.app.push_screen(CallScreen(state, event.key, self.watched))
+        elif self.watched.source.mode == "solve":
+            voter = next(b.call for b in state.ballots.values() if b.bucket == event.key)
+            self.app.push_screen(CallScreen(state, voter, self.watched))
+        else:
+            self.app.push_screen(ProofScreen(self.watched, event.key))
