@@ -15,7 +15,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Literal, Self, cast
 
-from minicpm_math.answers.normalise import Tokens, normalise, plain_number
+from minicpm_math.answers.normalise import Tokens, normalise, plain_number, rounded
 from minicpm_math.errors import MiniCPMMathError
 
 Comparison = Literal["equal", "different", "undecided"]
@@ -62,7 +62,7 @@ class Checker:
             return answer
         number = _read(answer)[1]
         if number is not None and abs(number) < 1e300:
-            return f"{float(number):.9g}"
+            return rounded(float(number))
         return await self._ask("sketch", answer)
 
     async def _ask(self, *request: str) -> str | None:

@@ -99,6 +99,8 @@ class _Parser:
         terms = [self._product()]
         while self.peek() in ("+", "-"):
             terms.append(self._product())
+        if self.skip("\\over"):
+            return divide(call("+", *terms), self.sum())
         if self.skip("\\choose"):
             return call("binom", call("+", *terms), self.sum())
         return terms[0] if len(terms) == 1 else call("+", *terms)
@@ -119,7 +121,8 @@ class _Parser:
         token = self.peek()
         if is_number(token):
             # `2^a 3^b` and `(n+1)2^n` are products; `12 34` and `x 2` are nothing.
-            return self.peek(1) == "^" or self.peek(-1) in (")", "}", "!")
+            after_fraction = self._at > 2 and self.peek(-3) == "\\frac"
+            return after_fraction or self.peek(1) == "^" or self.peek(-1) in (")", "}", "!")
         if token == "|":
             return not self._open_bars
         known = token in _GROUPS or token in _FENCES or token in _PREFIXES or token in _CONSTANTS

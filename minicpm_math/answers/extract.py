@@ -20,12 +20,13 @@ _JOINED = re.compile(
     r"|,? ?and (?:the |its )(?!(?:final|answer|correct|result|total|sum|required))(?:\w+ ){1,3}is"
 )
 _DOUBT = (
-    r"(?:maybe|perhaps|possibly|probably|alternatively|either|not sure|unsure|cannot (?:tell|decide)"
-    r"|(?:might|may|could)(?: also| instead| well)? be)"
+    r"(?:maybe|perhaps|possibly|probably|alternatively|either|not sure|unsure"
+    r"|cannot (?:tell|decide)|(?:might|may|could)(?: also| instead| well)? be)"
 )
 _RESTATED = re.compile(r"equivalent|approx|about|roughly|in other words|simplif|that is|i\.e\.")
 _OR = re.compile(
-    rf"^\W*or\b|\bor\W*$|\bor,? (?:else|it|the answer)\b|\b{_DOUBT}\b|\botherwise\b|^/$"
+    rf"^\W*or\b|\bor\W*$|\bor,? (?:else|it|the answer)\b|\b{_DOUBT}(?: it is| it's)?\W*$"
+    r"|\balternatively, (?:it|the answer)\b|^[^.]*\botherwise\b|^/$"
 )
 _CORRECTED = re.compile(
     r"\b(?:wait|wrong|incorrect|mistake|error|correct(?:ed|ion|ing)|actually|rather|recheck\w*"
@@ -39,7 +40,7 @@ _RIVAL_AFTER = re.compile(
     re.I,
 )
 _RIVAL_BEFORE = re.compile(rf"(?<!\S)({_VALUE}),? or(?: {_DOUBT})?$")
-_DENIED = re.compile(r"(?:\b(?:is not|isn't|cannot be|can't be)|\\neq?|≠)$")
+_DENIED = re.compile(r"(?:\b(?:not|isn't|cannot be|can't be|rather than|instead of)|\\neq?|≠)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,7 @@ def final_answer(response: str) -> str | None:
     text = response.rpartition("</think>")[2].partition("<think>")[0]
     found, cut_off = _scan(text)
     found = [box for box in found if box.content.strip(" .\\,;")]
-    if cut_off:
+    if cut_off or text.rstrip().endswith("\\boxed"):
         return None
     if not found:
         return stated_answer(text)

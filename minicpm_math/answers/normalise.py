@@ -39,7 +39,7 @@ _PLAIN = re.compile(
 
 
 def normalise(answer: str, *, thousands: bool = True) -> Tokens:
-    """With `thousands` off, `12,640` is read as two numbers."""
+    """With `thousands` off, `12,640` is read as two numbers. `12,040` never is."""
     text = _from_unicode(answer.replace(_WORD_MARK, " "))
     text = re.sub(r"(?<![\d\\ ])%\n", " ", text)
     text = re.sub(r"(?:\n|\\q?quad)(?= ?[A-Za-z](?:_\w|\(\w\))? ?=)", r" \\break ", text)
@@ -50,8 +50,7 @@ def normalise(answer: str, *, thousands: bool = True) -> Tokens:
     for pattern, replacement in spellings.REWRITES:
         text = pattern.sub(replacement, text)
     text = " ".join(text.split())
-    if thousands:
-        text = _join_thousands(text)
+    text = _join_thousands(text, always=thousands)
     text = _REPEATING.sub(_repeating_decimal, text)
     text = _SHORT_FRACTION.sub(lambda m: f"{m[1]} {m[2]} {m[3] or ''} ", text)
     return _trim(_join_subscripts(_drop_idle_braces(_split(text))))
@@ -66,6 +65,11 @@ def plain_number(tokens: Tokens) -> Fraction | None:
         return Fraction(match[1] + match[2])
     denominator = int(match[4] or match[6])
     return Fraction(int(match[1] + (match[3] or match[5])), denominator) if denominator else None
+
+
+def rounded(number: float) -> str:
+    """Nine digits, nudged so that no short decimal lies on a boundary between two roundings."""
+    return f"{number * 1.0000000000317 if abs(number) > 1e-150 else 0:.9g}"
 
 
 def is_word(token: str) -> bool:
@@ -106,14 +110,14 @@ def _mark_words(match: re.Match[str]) -> str:
     return " " + _LETTERS.sub(lambda word: _WORD_MARK + word[0], inner) + " "
 
 
-def _join_thousands(text: str) -> str:
+def _join_thousands(text: str, *, always: bool) -> str:
     """`3,628,800` is one number, except in brackets, where it is a tuple."""
     depth = 0
 
     def join(match: re.Match[str]) -> str:
         nonlocal depth
         depth += (match[0] in ("(", "[", "\\{")) - (match[0] in (")", "]", "\\}"))
-        grouped = depth == 0 and _THOUSANDS.fullmatch(match[0])
+        grouped = depth == 0 and _THOUSANDS.fullmatch(match[0]) and (always or ",0" in match[0])
         return match[0].replace(",", "") if grouped else match[0]
 
     return _COMMA_DIGITS.sub(join, text)
@@ -149,7 +153,7 @@ def _reads_as_word(letters: re.Match[str]) -> bool:
     after = text[letters.end() : letters.end() + 2]
     if run.lower() in spellings.SHORT_WORDS:
         return run.lower() in ("or", "no") or not re.search(r"[-+*/=^{}(] ?$", before)
-    if len(run) < 3 or list(run) == sorted(run):
+    if len(run) < 3 or (list(run) == sorted(run) and not run.istitle()):
         return False
     in_formula = re.search(r"[+*/=^{}] ?$|\d$", before) or re.match(r" ?[+*/=^_}]", after)
     return not in_formula or (len(run) > 3 and re.search("[aeiou]", run[1:]) is not None)

@@ -16,7 +16,7 @@ _CUE = re.compile(
 )
 _CONCLUSION = re.compile(
     r"(?:^|(?<=[.\n]))[ *]{0,4}(?:therefore|thus|hence|so),? the [a-z ]{1,60} (?:is|equals) "
-    r"(?=[^\n]{1,80}\Z)",
+    r"(?=(?:(?!\. )[^\n]){1,80}\Z)",
     re.IGNORECASE,
 )
 _SUPPOSED = re.compile(
@@ -38,7 +38,7 @@ _WITHDRAWN = re.compile(
 
 def stated_answer(text: str) -> str | None:
     """What follows the last "the answer is" or "Answer:", or a response that is only a value."""
-    ending = text.strip()[-_ENDING:]
+    ending = text.strip()[-_ENDING:].replace("<answer>", "Answer: ").replace("</answer>", "\n")
     cues = list(_CUE.finditer(ending)) or list(_CONCLUSION.finditer(ending))
     if not cues:
         return _unwrap(ending) if _is_bare_value(ending) else None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from itertools import product
 from typing import Any
@@ -61,12 +62,10 @@ def _rewritings(difference: Formula) -> Iterator[Formula]:
         yield sympy.cancel(expanded)
         return
     if difference.is_number:
-        try:
+        with suppress(sympy.polys.polyerrors.NotAlgebraic, NotImplementedError):
             root = sympy.Dummy()
             # An algebraic number is zero exactly when its minimal polynomial is x.
             yield sympy.Integer(sympy.minimal_polynomial(difference, root) != root)
-        except (sympy.polys.polyerrors.NotAlgebraic, NotImplementedError):
-            pass
     yield sympy.simplify(difference)
     yield sympy.simplify(sympy.expand_log(expanded.replace(sympy.log, _prime_logs), force=True))
     yield sympy.simplify(sympy.expand_func(difference.rewrite(sympy.gamma)))
@@ -136,8 +135,8 @@ class _Builder:
             return sympy.Mul(*(self._power(factor, exponent) for factor in base.args))
         elif base.is_Pow and base.base.is_positive and base.exp.is_real:
             return self._power(base.base, base.exp * exponent)
-        elif base.is_number and _exceeds(exponent, MOST_BITS):
-            return sympy.Dummy() if base.is_real else base**exponent
+        elif base.is_number and base not in (-1, sympy.I) and _exceeds(exponent, MOST_BITS):
+            return self._giants.setdefault((("^", base), exponent), sympy.Dummy())
         return base**exponent
 
     def _prime_power(self, prime: int, exponent: Formula) -> Formula:
@@ -145,27 +144,25 @@ class _Builder:
             return sympy.Integer(prime) ** sympy.expand(exponent)
         if exponent < 0:
             return 1 / self._prime_power(prime, -exponent)
-        giant, offset = self._giant(prime, exponent)
-        return giant * sympy.Integer(prime) ** offset
+        for (kind, size), giant in self._giants.items():
+            if kind == prime:
+                multiple = (exponent / size).limit_denominator(_NEAR)
+                if 0 < multiple < _NEAR and abs(offset := exponent - multiple * size) < _NEAR:
+                    return giant**multiple * sympy.Integer(prime) ** offset
+        return self._giants.setdefault((prime, exponent), sympy.Dummy(positive=True))
 
     def _factorial(self, n: Formula) -> Formula:
         if not (n.is_Integer and n > LARGEST_FACTORIAL):
             return sympy.factorial(n)
-        giant, offset = self._giant("!", n)
-        return giant * sympy.rf(n - offset + 1, offset)
+        for (kind, size), giant in self._giants.items():
+            if kind == "!" and abs(n - size) < _NEAR:
+                return giant * sympy.rf(size + 1, n - size)
+        return self._giants.setdefault(("!", n), sympy.Dummy(positive=True))
 
     def _binomial(self, n: Formula, k: Formula) -> Formula:
         if n.is_Integer and k.is_Integer and min(k, n - k) > LARGEST_FACTORIAL:
             return self._factorial(n) / self._factorial(k) / self._factorial(n - k)
         return sympy.binomial(n, k)
-
-    def _giant(self, kind: object, size: Formula) -> tuple[Formula, Formula]:
-        """A symbol for a giant of nearly this size, and how far this one is from it."""
-        for (other_kind, other_size), giant in self._giants.items():
-            if other_kind == kind and abs(size - other_size) < _NEAR:
-                return giant, size - other_size
-        self._giants[kind, size] = sympy.Dummy(positive=True)
-        return self._giants[kind, size], sympy.Integer(0)
 
 
 def _symbol(name: str) -> Formula:

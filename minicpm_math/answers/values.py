@@ -18,6 +18,7 @@ from minicpm_math.answers.expressions import (
 from minicpm_math.answers.numeric import NoValue, Number, evaluate, inexact, is_real
 
 _TRIALS = 12
+_FINE_DIGITS = 200
 _INFINITIES = (INFINITY, negate(INFINITY))
 
 
@@ -62,7 +63,8 @@ def approximate(expression: Expression) -> Number:
     if expression in _INFINITIES:
         return mpmath.inf if expression == INFINITY else -mpmath.inf
     try:
-        return evaluate(expression, first_point(variables(expression)), digits=200)
+        with mpmath.workdps(_FINE_DIGITS):
+            return inexact(evaluate(expression, first_point(variables(expression)), _FINE_DIGITS))
     except NoValue as error:
         raise Undecided from error
 

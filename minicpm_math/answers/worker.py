@@ -6,7 +6,8 @@ import signal
 import sys
 from contextlib import suppress
 
-from minicpm_math.answers.equality import compare, sketch
+from minicpm_math.answers.equality import same_answer
+from minicpm_math.answers.sketches import sketch
 
 _MEMORY_LIMIT = 2 << 30
 
@@ -21,10 +22,13 @@ def serve(cpu_limit_s: float) -> None:
         # Unhandled, the signal ends the process even in the middle of one long multiplication.
         signal.setitimer(signal.ITIMER_PROF, cpu_limit_s)
         try:
-            reply = compare(*answers) if job == "compare" else sketch(*answers)
+            if job == "sketch":
+                reply = sketch(*answers)
+            else:
+                reply = "equal" if same_answer(*answers) else "different"
         except ImportError:
             raise
-        except Exception:  # SymPy raises all kinds of errors on expressions that it cannot handle.
+        except Exception:  # Besides Undecided, SymPy raises all kinds on what it cannot handle.
             reply = "undecided"
         print(reply, file=replies, flush=True)
 

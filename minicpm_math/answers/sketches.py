@@ -1,0 +1,32 @@
+"""A rough key for an answer. Equal answers share it; answers that share it may still differ."""
+
+from collections.abc import Iterator
+
+import mpmath
+
+from minicpm_math.answers.equality import read_answer
+from minicpm_math.answers.expressions import Undecided, variables
+from minicpm_math.answers.normalise import normalise, rounded
+from minicpm_math.answers.shapes import Named, Ordered, Shape, Unordered, Value
+from minicpm_math.answers.values import approximate
+
+
+def sketch(answer: str) -> str:
+    """The sorted numbers of a value, tuple or list; "other" for everything else."""
+    try:
+        return " ".join(sorted(_numbers(read_answer(normalise(answer))[0]))) or "other"
+    except Undecided:
+        return "other"
+
+
+def _numbers(shape: Shape) -> Iterator[str]:
+    match shape:
+        case Value(expression=expression) if not variables(expression):
+            yield rounded(float(mpmath.re(approximate(expression))))
+        case Named(value=value):
+            yield from _numbers(value)
+        case Ordered(items=items, kind="tuple" | "system") | Unordered(items=items):
+            for item in items:
+                yield from _numbers(item)
+        case _:
+            raise Undecided
