@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
+from typing import Literal
 
 import httpx
 from pydantic import SecretStr
@@ -14,6 +15,7 @@ from minicpm_math.inference.discovery import discover
 from minicpm_math.inference.link import Link
 from minicpm_math.inference.scheduler import Pool
 from minicpm_math.inference.server import Server
+from minicpm_math.inference.shared_gpu import require_awake, require_sleep_mode
 from minicpm_math.methods.crew import together
 from minicpm_math.runs.records import ModelName, ServerLoad
 
@@ -28,7 +30,19 @@ async def open_pools(
     settings: Settings, stack: AsyncExitStack, on_progress: OnProgress, transports: Transports
 ) -> dict[ModelName, Pool]:
     """Connections, and the embedded server if one is started, last until `stack` closes."""
+    if settings.share_gpu and not (settings.base_url and settings.verifier_base_url):
+        raise InputError("--share-gpu needs two vLLM servers: --base-url and --verifier-base-url.")
+    pools = await _connect_pools(settings, stack, on_progress, transports)
+    if settings.share_gpu:
+        await require_sleep_mode(pools["main"], pools["verifier"])
+    else:
+        await together(require_awake(pool) for pool in dict.fromkeys(pools.values()))
+    return pools
 
+
+async def _connect_pools(
+    settings: Settings, stack: AsyncExitStack, on_progress: OnProgress, transports: Transports
+) -> dict[ModelName, Pool]:
     async def pool(
         role: ModelName, urls: Sequence[str], model: str | None, key: str | None
     ) -> Pool:
@@ -105,7 +119,8 @@ async def _look(link: Link, model: str | None, role: ModelName) -> ServerLoad:
                     return ServerLoad(link.url, server.model, server.context, role)
                 usage = gauges.kv_usage
                 load = gauges.running, gauges.waiting, usage, usage is None, gauges.preemptions
-                return ServerLoad(link.url, server.model, server.context, role, "up", *load)
+                state: Literal["asleep", "up"] = "asleep" if await server.is_asleep() else "up"
+                return ServerLoad(link.url, server.model, server.context, role, state, *load)
         return ServerLoad(link.url, model or "", None, role, "down")
     finally:
         await link.close()

@@ -21,6 +21,10 @@ class BrokenStream(ServerError):
         self.retry_after_s = retry_after_s
 
 
+class Failed(BrokenStream):
+    """It answered with a 500: it is up, and this request may be to blame."""
+
+
 class Unreachable(BrokenStream):
     """The server is down. Its calls go elsewhere, or wait for it."""
 
@@ -56,8 +60,13 @@ def from_response(response: httpx.Response, body: str, url: str) -> MiniCPMMathE
         )
     if status in (404, 405, 501):
         return NotOffered(message)
+    if status == 503 and "Loading model" in body:  # llama.cpp, for as long as it is starting
+        return Unreachable(f"{url} is loading its model", retry_after_s=1)
+    if status == 429 and "insufficient_quota" in body:  # OpenAI; waiting does not help
+        return InputError(f"{message} Add credit to that account, then resume the run.")
     if status in (408, 409, 425, 429) or status >= 500:
-        return BrokenStream(message, _seconds(response.headers.get("retry-after", "")))
+        kind = Failed if status == 500 else BrokenStream
+        return kind(message, _seconds(response.headers.get("retry-after", "")))
     if context := _CONTEXT.search(body):
         return TooLong(message, int(context[1]))
     return Refused(message)

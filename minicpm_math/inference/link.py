@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
 
 import httpx
@@ -10,6 +10,7 @@ import orjson
 
 from minicpm_math.errors import InputError
 from minicpm_math.inference import faults
+from minicpm_math.inference.spelling import Spelling
 
 _QUESTION = httpx.Timeout(60, connect=10, pool=None)
 # A healthy stream may be silent for as long as it is queued; `Call` watches for stalls.
@@ -48,7 +49,12 @@ class Link:
         self, url: str, key: str | None = None, transport: httpx.AsyncBaseTransport | None = None
     ) -> None:
         self.url = url
+        self.outages = 0
+        """How often a connection has failed or broken, as it does when the server restarts."""
         self._key = key
+        self._transport = transport
+        self._spelling = Spelling()
+        self._neighbours: dict[str, Link] = {}
         self._client = httpx.AsyncClient(
             headers={"Content-Type": "application/json"}
             | ({"Authorization": f"Bearer {key}"} if key else {}),
@@ -76,13 +82,36 @@ class Link:
         self, path: str, body: Any, request_id: str
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """Leaving the block closes the connection, which stops the server's work."""
-        async with self._open(path, body, _STREAM, {"X-Request-Id": request_id}) as response:
+        async with AsyncExitStack() as stack:
+            while True:
+                sent = self._spelling.apply(body)
+                opening = self._open(path, sent, _STREAM, {"X-Request-Id": request_id})
+                try:
+                    response = await stack.enter_async_context(opening)
+                    break
+                except faults.Refused as refusal:
+                    if not self._spelling.learn(str(refusal), sent):
+                        raise
             yield response.aiter_bytes()
+
+    def neighbour(self, url: str) -> "Link | None":
+        """A link without the key, to a server that this one names.
+
+        None if that is the loopback address of another computer, which from here means this one.
+        """
+        if url not in self._neighbours:
+            address = base_url(url)
+            if _is_loopback(httpx.URL(address).host) and not _is_loopback(httpx.URL(self.url).host):
+                return None
+            self._neighbours[url] = Link(address, None, self._transport)
+        return self._neighbours[url]
 
     def redact(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text
 
     async def close(self) -> None:
+        for link in self._neighbours.values():
+            await link.close()
         await self._client.aclose()
 
     @asynccontextmanager
@@ -105,6 +134,7 @@ class Link:
         try:
             yield
         except httpx.RequestError as error:
+            self.outages += 1
             reason = self.redact(str(error)) or type(error).__name__
             if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
                 raise faults.Unreachable(f"Cannot reach {self.url}: {reason}") from None

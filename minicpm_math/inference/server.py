@@ -37,6 +37,8 @@ class Server:
         """Tokens that one call can hold; None if the server does not say."""
         self.kv_tokens: int | None = None
         """Tokens that all running calls can hold together."""
+        self.kv_tokens_guessed = False
+        """`kv_tokens` is only the least that it can be."""
         self.slots: int | None = None
         self.overcommit_is_fatal = False
         """A full cache fails every running call, where vLLM would only pause one."""
@@ -57,6 +59,10 @@ class Server:
     async def gauges(self) -> Gauges | None:
         """None if it keeps none. Raises `BrokenStream` if it does not answer."""
         await self.link.text("models")
+        return None
+
+    async def is_asleep(self) -> bool | None:
+        """None if it cannot be put to sleep."""
         return None
 
     async def count(self, messages: Sequence[Message]) -> int:

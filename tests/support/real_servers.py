@@ -74,7 +74,7 @@ def thinking_variant():
     """The test model with a BOS and think tags. It writes nonsense, through real parsers."""
     from huggingface_hub import snapshot_download
 
-    folder = cache_folder() / "models" / "test-model-thinking"
+    folder = cache_folder() / "models" / "test-model-thinking-00000000"
     with building(folder, quiet) as target:
         if target:
             wanted = ["*config.json", "tokenizer.json", "model.safetensors"]

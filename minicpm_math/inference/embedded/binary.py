@@ -33,7 +33,7 @@ class LlamaServer:
 
 
 def installs_folder() -> Path:
-    return cache_folder() / "llama.cpp"
+    return cache_folder().absolute() / "llama.cpp"
 
 
 async def llama_servers() -> AsyncIterator[LlamaServer]:

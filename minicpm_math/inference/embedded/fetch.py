@@ -63,7 +63,9 @@ def locate_model(source: Source, report: Progress) -> Listing:
                 config = hub.hf_hub_download(source.repo, "config.json", local_dir=scratch)
                 check_layout(source.name, Path(config))
         names += [name for name in _DESCRIPTIONS if name in found.sizes]
-    return Listing({name: found.sizes[name] for name in names}, found.folder)
+    sizes = {name: found.sizes[name] for name in names}
+    report(f"Found {source.name}", 0, sum(sizes.values()))
+    return Listing(sizes, found.folder)
 
 
 def fetch_model(source: Source, report: Progress) -> None:

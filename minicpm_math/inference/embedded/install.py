@@ -1,6 +1,8 @@
 """Installing llama.cpp from conda-forge into the cache folder. Runs in the worker."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import rattler
@@ -17,7 +19,7 @@ _OWN_SERVER = (
 )
 
 
-class _DownloadProgress(InstallerReporter):
+class _Downloads(InstallerReporter):
     def __init__(self, step: str, total: int, report: Progress) -> None:
         self._step, self._total, self._report = step, total, report
         self._done: dict[int, int] = {}
@@ -39,37 +41,54 @@ def wanted_specs(oldest_build: int, has_cuda: bool) -> list[str]:
     return [f"{spec} cuda*", spec] if has_cuda else [spec]
 
 
-async def install_llama_cpp(oldest_build: int, report: Progress) -> None:
+async def find_llama_cpp(oldest_build: int, report: Progress) -> list[rattler.RepoDataRecord]:
+    """The packages to install."""
     report("Looking for llama.cpp on conda-forge", 0, 0)
-    installs_folder().mkdir(parents=True, exist_ok=True)
-    with building(installs_folder() / f"from-{oldest_build}", report) as prefix:
+    with _explained(), tempfile.TemporaryDirectory() as index:
+        records = await _solve(oldest_build, rattler.Gateway(cache_dir=index))
+    report(f"Found {_title(records)} on conda-forge", 0, _size(records))
+    return records
+
+
+async def install_llama_cpp(oldest_build: int, report: Progress) -> None:
+    folder = installs_folder() / f"from-{oldest_build}"
+    with building(folder, report) as prefix:
         if prefix is None:
             return
+        records = await find_llama_cpp(oldest_build, report)
         # Files are hard-linked out of the package cache, so keeping it would save nothing.
-        with tempfile.TemporaryDirectory(dir=prefix) as scratch:
-            try:
-                await _install(oldest_build, prefix, Path(scratch), report)
-            except ServerError:
-                raise
-            except Exception as error:  # rattler's exceptions share no base class.
-                raise DownloadError(
-                    f"llama.cpp could not be fetched from conda-forge "
-                    f"({str(error).splitlines()[0]}). Check your connection, {_OWN_SERVER}."
-                ) from error
+        with tempfile.TemporaryDirectory(dir=prefix) as packages, _explained():
+            await rattler.install(
+                records,
+                target_prefix=prefix,
+                alternative_target_prefix=folder,
+                cache_dir=Path(packages),
+                show_progress=False,
+                reporter=_Downloads(f"Downloading {_title(records)}", _size(records), report),
+            )
 
 
-async def _install(oldest_build: int, prefix: Path, scratch: Path, report: Progress) -> None:
-    records = await _solve(oldest_build, rattler.Gateway(cache_dir=scratch / "index"))
+def _title(records: list[rattler.RepoDataRecord]) -> str:
     llama = next(record for record in records if record.name.normalized == "llama.cpp")
-    step = f"Downloading llama.cpp {llama.version} ({str(llama.build).split('_')[0]})"
-    await rattler.install(
-        records,
-        target_prefix=prefix,
-        alternative_target_prefix=prefix.with_suffix(""),
-        cache_dir=scratch / "packages",
-        show_progress=False,
-        reporter=_DownloadProgress(step, sum(record.size or 0 for record in records), report),
-    )
+    return f"llama.cpp {llama.version} for {'CUDA' if 'cuda' in str(llama.build) else llama.subdir}"
+
+
+def _size(records: list[rattler.RepoDataRecord]) -> int:
+    return sum(record.size or 0 for record in records)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ServerError:
+        raise
+    except Exception as error:  # rattler's exceptions share no base class.
+        reason = str(error).partition("\n")[0]
+        raise DownloadError(
+            f"llama.cpp could not be fetched from conda-forge ({reason}). Check your connection, "
+            f"or {_OWN_SERVER}."
+        ) from error
 
 
 async def _solve(oldest_build: int, gateway: rattler.Gateway) -> list[rattler.RepoDataRecord]:

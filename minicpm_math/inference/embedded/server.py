@@ -32,6 +32,8 @@ class EmbeddedServer:
     It has a random key unless `keyless`, because any local user or web page can reach loopback.
     """
 
+    STARTING = "Starting llama.cpp"
+
     url: str
     launch: Launch
 
@@ -113,7 +115,7 @@ class EmbeddedServer:
         raise ServerError(f"{self.source.folder} has lost its model. Delete it and try again.")
 
     async def _start(self) -> None:
-        self._report(f"Starting llama.cpp with {self.model}: {self.launch.layout}", 0, 0)
+        self._report(f"{self.STARTING} with {self.model}: {self.launch.layout}", 0, 0)
         self.process = await self._life.enter_async_context(self.launch.running())
 
     async def _keep_up(self) -> str:

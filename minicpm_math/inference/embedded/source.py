@@ -58,7 +58,7 @@ class Source:
 
 
 def models_folder() -> Path:
-    return cache_folder() / "models"
+    return cache_folder().absolute() / "models"
 
 
 def parse_source(model: str | None) -> Source:

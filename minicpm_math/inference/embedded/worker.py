@@ -28,15 +28,16 @@ class _Reporter:
 
 
 def _run(job: str, argument: str) -> None:
-    if job == "install":
-        from minicpm_math.inference.embedded.install import install_llama_cpp
+    if job in ("offer", "install"):
+        from minicpm_math.inference.embedded.install import find_llama_cpp, install_llama_cpp
 
-        asyncio.run(install_llama_cpp(int(argument), _Reporter()))
-        return
-    from minicpm_math.inference.embedded import fetch
+        step = find_llama_cpp if job == "offer" else install_llama_cpp
+        asyncio.run(step(int(argument), _Reporter()))
+    else:
+        from minicpm_math.inference.embedded.fetch import fetch_model, locate_model
 
-    action = {"locate": fetch.locate_model, "fetch": fetch.fetch_model}[job]
-    action(parse_source(argument), _Reporter())
+        action = locate_model if job == "locate" else fetch_model
+        action(parse_source(argument), _Reporter())
 
 
 def main() -> None:
