@@ -25,9 +25,6 @@ class Gradebook:
             if (grade.grader, grade.rubric) == (grader, rubric)
         }
 
-    def __contains__(self, blind_id: str) -> bool:
-        return blind_id in self._proofs
-
     def due(self, attempt: int) -> list[Submission]:
         """The proofs that have no readable grade in this pass."""
         return [
@@ -38,13 +35,16 @@ class Gradebook:
         ]
 
     def packets(self, passes: int, size: int, seed: int) -> list[Packet]:
-        return [
-            packet
-            for attempt in range(1, passes + 1)
-            for packet in make_packets(
-                [p for p in self.due(attempt) if p.text], attempt, size, seed
+        """A proof whose grade was unreadable goes alone, and leaves the other packets the same."""
+        packets = []
+        for attempt in range(1, passes + 1):
+            due = [proof for proof in self.due(attempt) if proof.text]
+            tried = {proof.blind_id for proof in due if self._grade(proof, attempt)}
+            packets += make_packets(
+                [p for p in due if p.blind_id not in tried], attempt, size, seed
             )
-        ]
+            packets += make_packets([p for p in due if p.blind_id in tried], attempt, 1, seed)
+        return packets
 
     def score_missing_write_ups(self, attempt: int) -> None:
         for proof in self.due(attempt):
@@ -63,6 +63,9 @@ class Gradebook:
                 proof.run.add_grade(grade)
                 self._grades[key] = grade
 
+    def _grade(self, proof: Submission, attempt: int) -> Grade | None:
+        return self._grades.get((proof.run, proof.problem.id, proof.candidate, attempt))
+
     def _graded(self, proof: Submission, attempt: int) -> bool:
-        grade = self._grades.get((proof.run, proof.problem.id, proof.candidate, attempt))
+        grade = self._grade(proof, attempt)
         return grade is not None and grade.score is not None

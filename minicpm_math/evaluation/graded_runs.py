@@ -10,6 +10,9 @@ from minicpm_math.evaluation.submissions import Submission
 from minicpm_math.runs.folder import RunFolder
 from minicpm_math.runs.records import Grade, Outcome
 
+GIVEN_RUBRIC = "given"
+"""Marks grades that came in a file with their proofs."""
+
 
 @dataclass(frozen=True, slots=True)
 class Disagreement:

@@ -37,7 +37,7 @@ _DECIMAL_COMMA = re.compile(r"-?\d[\d. \u00a0\u202f]*,\d+")
 
 def problems_from_rows(rows: Sequence[Row], group: str, id_stem: str = "") -> list[Problem]:
     """Problems without an id are numbered from 1, after `id_stem`. All faults are told at once."""
-    statement_columns, id_columns = _pick_columns(rows)
+    statement_columns, id_columns = pick_columns(rows)
     problems: list[Problem] = []
     faults: list[str] = []
     first_place: dict[str, str] = {}
@@ -66,7 +66,7 @@ def refuse(faults: Sequence[str]) -> None:
         raise InputError("\n".join([*faults[:FAULTS_SHOWN], *rest]))
 
 
-def _pick_columns(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
+def pick_columns(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
     """In `Problem,Question` the first column may hold labels such as `P1`, which are ids."""
     present = [name for name in STATEMENT if any(name in row.cells for row in rows)]
     if not present:

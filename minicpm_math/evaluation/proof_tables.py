@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from minicpm_math.evaluation.graded_runs import GradedRun
+from minicpm_math.evaluation.graded_runs import GIVEN_RUBRIC, GradedRun
 from minicpm_math.evaluation.proof_report import (
     FULL_MARKS,
     GradedProblem,
@@ -52,9 +52,7 @@ def some(names: Sequence[str]) -> str:
 
 def report(runs: Sequence[GradedRun], sound_from: float) -> Iterator[RenderableType]:
     for group in _by_grader(runs):
-        first = group[0]
-        kind = "a person's grades" if first.human else "model-labelled"
-        yield plain(f"Graded by {first.grader} ({kind}), {first.rubric} rubric", "bold")
+        yield plain(_heading(group[0]), "bold")
         yield _per_problem(group)
         yield _totals(group)
         for before, after in combinations(group, 2):
@@ -64,6 +62,12 @@ def report(runs: Sequence[GradedRun], sound_from: float) -> Iterator[RenderableT
             if errors.flawed_accepted.total or errors.sound_rejected.total:
                 yield verifier_table(f"Verifiers in {run.name}", errors, sound_from)
             yield from (plain(f"{run.name}: {caveat}", "yellow") for caveat in _caveats(run))
+
+
+def _heading(run: GradedRun) -> str:
+    if run.rubric == GIVEN_RUBRIC:
+        return f"Grades as given in {run.grader}"
+    return f"Graded by {run.grader}{'' if run.human else ' (model-labelled)'}, {run.rubric} rubric"
 
 
 def _by_grader(runs: Sequence[GradedRun]) -> list[list[GradedRun]]:

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
-from string import Template
 
-MAX_PACKET_SIZE = 9
+from minicpm_math.inference.prompt import Prompt, template
+
 RUBRIC_SCORES = {
     "standard": tuple(range(8)),
     "proofbench": (0, 1, 6, 7),
@@ -26,9 +24,8 @@ class Mark:
     reason: str
 
 
-@cache
 def prompt_text(name: str) -> str:
-    return (files(__package__) / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()
+    return template(name, "evaluation")
 
 
 def material(
@@ -64,7 +61,7 @@ def _brief(rubric: str) -> str:
 
 def _closing(name: str, rubric: str, **fields: str) -> str:
     scores = ", ".join(map(str, RUBRIC_SCORES[rubric]))
-    return Template(prompt_text(name)).substitute(fields, scores=scores)
+    return str(Prompt(prompt_text(name), fields | {"scores": scores}))
 
 
 def read_score(text: str, rubric: str) -> int | None:

@@ -60,17 +60,19 @@ def proof_runs(paths: Iterable[Path]) -> list[RunFolder]:
     return list(runs.values())
 
 
-def submissions(run: RunFolder) -> list[Submission]:
+def submissions(runs: Sequence[RunFolder]) -> list[Submission]:
     """Every candidate of every finished problem. What a server lost is not among them."""
-    results = run.results()
-    return [
-        submission
-        for problem in run.problems()
-        if problem.id in results
-        for submission in _of_problem(
-            run, problem, results[problem.id], run.journal(problem.id).read()
-        )
-    ]
+    found: list[Submission] = []
+    for run in runs:
+        results = run.results()
+        for problem in run.problems():
+            if problem.id in results:
+                state = run.journal(problem.id).read()
+                found += _of_problem(run, problem, results[problem.id], state)
+    if not found:
+        path = runs[0].path
+        raise InputError(f"{path} has no finished proof yet. To go on: minicpm-math resume {path}")
+    return found
 
 
 def _of_problem(
@@ -85,7 +87,7 @@ def _of_problem(
     for ballot in outcome.ballots:
         if ballot.call not in state.candidates and ballot.finish in ("stop", "length", "loop"):
             yield Submission(run, problem, ballot.call, "", True, False, None)
-    if outcome.proof is None and not outcome.ballots and not outcome.missing:
+    if outcome.proof is None and outcome.calls and not (outcome.ballots or outcome.missing):
         yield Submission(run, problem, NO_PROOF, "", True, True, None)
 
 

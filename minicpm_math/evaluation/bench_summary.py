@@ -1,0 +1,70 @@
+"""What `bench` prints when it ends."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from rich.console import RenderableType
+
+from minicpm_math.evaluation.bench import BenchResult, ProblemResult
+from minicpm_math.evaluation.proof_tables import plain, some, text_table
+
+ROWS_SHOWN = 100
+
+
+def summary(result: BenchResult) -> Iterator[RenderableType]:
+    rows, solving = result.results, result.mode == "solve"
+    headings = ["Answer", "Gold", "Result", "Votes"] if solving else ["Status", "Calls"]
+    cells = _answer_cells if solving else _proof_cells
+    yield text_table(
+        ["Problem", *headings, "Tokens", "Time"],
+        (
+            [row.id, *cells(row), f"{row.tokens:,}", str(timedelta(seconds=round(row.seconds)))]
+            for row in rows[:ROWS_SHOWN]
+        ),
+    )
+    if len(rows) > ROWS_SHOWN:
+        yield plain(f"The other {len(rows) - ROWS_SHOWN:,} problems are in results.csv.", "dim")
+    for name in dict.fromkeys(row.set for row in rows):
+        own = [row for row in rows if row.set == name]
+        cost = sum(row.tokens for row in own) / len(own)
+        yield plain(f"{name}: {_total(own, solving)}; {cost:,.0f} tokens a problem", "bold")
+    yield from (plain(caveat, "yellow") for caveat in _caveats(rows))
+
+
+def _answer_cells(row: ProblemResult) -> list[str]:
+    verdict = {True: "right", False: "wrong", None: "missing" if row.gold else ""}[row.correct]
+    votes = f"{max(row.votes.values(), default=0)}/{sum(row.votes.values())}" + " tied" * row.tied
+    answer, gold = (_brief(text or "") for text in (row.answer, row.gold))
+    return [answer, gold, "undecided" if row.undecided else verdict, votes]
+
+
+def _proof_cells(row: ProblemResult) -> list[str]:
+    return [row.status, str(row.calls)]
+
+
+def _brief(text: str, length: int = 40) -> str:
+    return " ".join(text[:length].split()) + "…" * (len(text) > length)
+
+
+def _total(rows: Sequence[ProblemResult], solving: bool) -> str:
+    if not solving:
+        return ", ".join(f"{n} {status}" for status, n in Counter(r.status for r in rows).items())
+    verdicts = [row.correct for row in rows if row.correct is not None]
+    if not verdicts:
+        return f"{sum(row.answer is not None for row in rows)} of {len(rows)} answered, none scored"
+    right = sum(verdicts)
+    return f"the vote is right on {right} of {len(verdicts)} ({right / len(verdicts):.1%})"
+
+
+def _caveats(rows: Sequence[ProblemResult]) -> Iterator[str]:
+    kinds = {
+        "Calls lost to servers are missing, not wrong, on": [r.id for r in rows if r.missing],
+        "The comparison was undecided, and counts as wrong, on": [
+            r.id for r in rows if r.undecided
+        ],
+        "A person steered": [row.id for row in rows if row.steered],
+    }
+    yield from (f"{words} {some(ids)}." for words, ids in kinds.items() if ids)
+    notes = {note: row.id for row in reversed(rows) for note in row.notes}
+    yield from (f"{name}: {note}" for note, name in list(reversed(notes.items()))[:5])
