@@ -103,9 +103,10 @@ def resume(run: Path, *, no_ui: bool, as_json: bool, **flags: Any) -> int:
 def _finish(engine: "Engine", *, no_ui: bool, as_json: bool) -> int:
     from minicpm_math.cli.front import drive, how_to_resume, print_json
     from minicpm_math.cli.report import aside, show
+    from minicpm_math.cli.score import score_paths
     from minicpm_math.evaluation.bench import bench_result
     from minicpm_math.evaluation.bench_summary import summary
-    from minicpm_math.evaluation.proof_tables import some
+    from minicpm_math.evaluation.text_tables import some
 
     solving = engine.job.mode == "solve"
     if solving and (unscored := [p.id for p in engine.job.problems if p.answer is None]):
@@ -116,13 +117,13 @@ def _finish(engine: "Engine", *, no_ui: bool, as_json: bool) -> int:
         print_json(result)
     else:
         show(summary(result))
+        if result.accuracy is not None:
+            score_paths([engine.folder.path])
     aside(f"{result.tokens:,} tokens, {result.calls:,} calls of {result.model}: {result.run}")
     written = solving or any(row.status != "failed" for row in result.results)
     if not result.complete:
         aside(f"The run is incomplete. {how_to_resume(engine)}")
-    elif solving:
-        aside(f"For avg@k, pass@k and plots: minicpm-math score {quote(str(engine.folder.path))}")
-    elif written:
+    elif written and not solving:
         aside(
             "A status is the model's own opinion. For grades: "
             f"minicpm-math grade {quote(str(engine.folder.path))} --base-url URL"

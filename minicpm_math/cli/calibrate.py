@@ -77,7 +77,8 @@ def _print(result: "Calibration", sound_from: float, as_json: bool) -> int:
 
 def _tables(result: "Calibration", sound_from: float) -> Iterator["RenderableType"]:
     from minicpm_math.evaluation.proof_report import verifier_errors
-    from minicpm_math.evaluation.proof_tables import plain, some, verifier_table
+    from minicpm_math.evaluation.proof_tables import verifier_table
+    from minicpm_math.evaluation.text_tables import plain, some
 
     proofs = result.proofs
     yield verifier_table(result.model, verifier_errors(proofs.values(), sound_from), sound_from)

@@ -100,7 +100,7 @@ def _problem(row: Row, name: str | None, statement_columns: Sequence[str], group
     return Problem(
         id=unicodedata.normalize("NFC", name),
         statement=statement,
-        answer=_gold_answer(row),
+        answer=gold_answer(row),
         reference=checked_text(row, *REFERENCE),
         guideline=checked_text(row, *GUIDELINE),
         group=group,
@@ -138,8 +138,8 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\u00a0", " ")).strip()
 
 
-def _gold_answer(row: Row) -> str | None:
-    answer = checked_text(row, *ANSWER)
+def gold_answer(row: Row, columns: Sequence[str] = ANSWER) -> str | None:
+    answer = checked_text(row, *columns)
     if answer is None or answer.casefold() in ("nan", "n/a"):
         return None
     for pattern, damage in _SPREADSHEET_DAMAGE.items():

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from itertools import combinations
 from typing import Any
 
-from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -21,33 +20,13 @@ from minicpm_math.evaluation.proof_report import (
     summarise,
     verifier_errors,
 )
-from minicpm_math.reading.text import printable
+from minicpm_math.evaluation.text_tables import plain, some, text_table
 
 CSV_COLUMNS = (
     *("run", "grader", "rubric", "problem", "proofs", "graded", "correct"),
     *("average", "selector", "oracle", "tokens", "calls"),
 )
-NAMES_SHOWN = 12
 _RANGES = {"Correct": "7", "Almost": "5–6", "Partial": "1–4", "Incorrect": "0"}
-
-
-def plain(text: str, style: str = "") -> Text:
-    return Text(printable(text), style)
-
-
-def text_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """Cells hold ids and answers, so none is read as markup and none is cut short."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for index, heading in enumerate(headings):
-        table.add_column(plain(heading), justify="right" if index else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    return table
-
-
-def some(names: Sequence[str]) -> str:
-    more = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def report(runs: Sequence[GradedRun], sound_from: float) -> Iterator[RenderableType]:
