@@ -46,7 +46,9 @@ class Turn:
 
     def _written(self, start: int, stop: int) -> list[str]:
         start, stop = max(0, start - self.filler), max(0, stop - self.filler)
-        looped = range(max(0, start - len(self.pieces)), stop - len(self.pieces))
+        looped = range(
+            max(0, start - len(self.pieces)), stop - len(self.pieces) if self.loop else 0
+        )
         return self.pieces[start:stop] + [self.loop[i % len(self.loop)] for i in looped]
 
 

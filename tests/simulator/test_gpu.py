@@ -95,3 +95,12 @@ def test_the_clock_waits_for_threads():
         return asyncio.get_running_loop().time()
 
     assert clock.run(main()) == pytest.approx(10**8)
+
+
+def test_a_prompt_may_share_its_first_block_with_a_very_short_call():
+    async def main():
+        client = client_of(SimulatedServer(sized))
+        await stream(client, chat("word" * 9 + " 5"))
+        return await stream(client, chat("word" * 90 + " 5"))
+
+    assert clock.run(main()).done
