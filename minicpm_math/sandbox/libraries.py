@@ -44,7 +44,9 @@ def python_command(module: str, *arguments: str) -> list[str]:
         f"import sys; sys.path += {roots!r}; "
         f"from {__package__}.{module} import main; main(*sys.argv[1:])"
     )
-    return [os.path.realpath(sys.executable), "-S", "-P", "-X", "utf8", "-c", boot, *arguments]
+    # A virtual environment's own copy of Python cannot start without the rest of its folder.
+    python = os.path.realpath(sys._base_executable)  # type: ignore[attr-defined]
+    return [python, "-S", "-P", "-X", "utf8", "-c", boot, *arguments]
 
 
 def start_environment() -> dict[str, str]:
@@ -52,7 +54,7 @@ def start_environment() -> dict[str, str]:
     environment = {
         # Sets iterate in the same order on each run, so that a script's result can be repeated.
         "PYTHONHASHSEED": "0",
-        # Landlock and seccomp bind only the calling thread, so no library may start another.
+        # A script gets one core, and the warm parent can fork safely only with one thread.
         "OPENBLAS_NUM_THREADS": "1",
         "MKL_NUM_THREADS": "1",
         "OMP_NUM_THREADS": "1",

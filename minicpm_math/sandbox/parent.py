@@ -20,22 +20,21 @@ def main(name: str, program: str, temporary_folder: str) -> None:
     try:
         jail = JAILS[name](program)
     except Exception as error:
-        app.sendall(f"{error or type(error).__name__}\n".encode())
+        app.sendall(f"{type(error).__name__}: {error}\n".encode())
         return
     # Otherwise the first collection in each child copies every page of the parent.
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with contextlib.suppress(ConnectionError):
         app.sendall(b"\n")
-        while descriptors := socket.recv_fds(app, 1, 4)[1]:
+        while descriptors := socket.recv_fds(app, 1, 1)[1]:
             if os.fork() == 0:
                 with forked():
                     app.close()
                     # A copy of the app's socket would hide this process's death from the app.
                     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-                    guard(jail, descriptors, temporary_folder)
-            for descriptor in descriptors:
-                os.close(descriptor)
+                    guard(jail, socket.socket(fileno=descriptors[0]), temporary_folder)
+            os.close(descriptors[0])
     # With SIGCHLD ignored, this returns once every warden has cleaned up.
     with contextlib.suppress(ChildProcessError):
         os.wait()

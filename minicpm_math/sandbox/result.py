@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Exit = Literal["ok", "error", "timeout", "killed"]
+
 
 @dataclass(frozen=True, slots=True)
 class ScriptResult:
@@ -10,6 +12,6 @@ class ScriptResult:
     """Stdout, stderr, then why the script was stopped if it was; cut to fit a prompt."""
     stdout: str
     """The last lines of stdout alone."""
-    exit: Literal["ok", "error", "timeout", "killed"]
+    exit: Exit
     """`error`: it raised or exited with a failure. `killed`: it passed a limit or crashed."""
     seconds: float

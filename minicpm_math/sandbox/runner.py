@@ -29,11 +29,14 @@ class Sandbox:
         self._parent: WarmParent | None = None
         self._reason: str | None = None
         self._choosing = asyncio.Lock()
+        self._closed = False
 
     async def __aenter__(self) -> Self:
+        self._closed = False
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._closed = True
         if self._parent:
             await self._parent.close()
 
@@ -53,6 +56,8 @@ class Sandbox:
         if self._parent and not reason:
             try:
                 async with self._slots:
+                    if self._closed:
+                        raise JailError("the sandbox has been closed")
                     return await self._parent.run(code, timeout_s)
             except (JailError, OSError) as error:
                 reason = str(error)

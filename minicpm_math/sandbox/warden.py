@@ -1,10 +1,11 @@
 """Outside the jail: one process that starts a script, watches it, and cleans up after it.
 
-The app sends the time limit over a socket and gets one report back. When that socket closes early,
+The app sends the script over a socket and gets its result back. When that socket closes early,
 because the call was cancelled or the app was killed, the script is killed.
 """
 
 import contextlib
+import dataclasses
 import json
 import os
 import select
@@ -15,15 +16,17 @@ import time
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import psutil
 
 from minicpm_math.sandbox import limits
 from minicpm_math.sandbox.jails import Jail
+from minicpm_math.sandbox.output import digest, tail
+from minicpm_math.sandbox.result import Exit, ScriptResult
 
 _POLL_S = 0.02
-_ALIVE = 3
-"""The script holds a pipe open on this descriptor, so that its end wakes the warden at once."""
+_MOST_DESCRIPTORS = 256
 
 
 @contextlib.contextmanager
@@ -37,32 +40,55 @@ def forked() -> Iterator[None]:
         os._exit(1)
 
 
-def guard(jail: Jail, descriptors: list[int], temporary_folder: str) -> None:
+def guard(jail: Jail, app: socket.socket, temporary_folder: str) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    app = socket.socket(fileno=descriptors[0])
-    timeout_s = float(app.makefile().readline())
-    with tempfile.TemporaryDirectory(prefix="minicpm-math-", dir=temporary_folder) as folder:
-        scratch = Path(folder)
-        ended, alive = os.pipe()
-        started = time.monotonic()
-        pid = os.fork()
-        if pid == 0:
-            with forked():
-                for target, descriptor in enumerate([*descriptors[1:], alive]):
-                    os.dup2(descriptor, target)
-                os.closerange(_ALIVE + 1, max(*descriptors, ended, alive) + 1)
-                os.chdir(scratch)
-                limits.apply_rlimits(timeout_s)
-                jail.enter(scratch)
-        os.close(alive)
-        outcome, reason = _watch(pid, scratch, app, ended, timeout_s)
-        report = {"exit": outcome, "reason": reason, "seconds": time.monotonic() - started}
-    app.sendall(json.dumps(report).encode() + b"\n")
+    tempfile.tempdir = temporary_folder
+    order = json.loads(app.makefile().readline())
+    # Unnamed files, not pipes: the kernel caps their size, and nobody has to drain a flood.
+    with (
+        tempfile.TemporaryDirectory(prefix="minicpm-math-") as folder,
+        tempfile.TemporaryFile() as source,
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+    ):
+        source.write(order["code"].encode(errors="replace"))
+        source.seek(0)
+        scratch, started = Path(folder), time.monotonic()
+        streams = [source.fileno(), stdout.fileno(), stderr.fileno()]
+        pid, ended = _start(jail, scratch, streams, order["timeout_s"])
+        outcome, reason = _watch(pid, scratch, app, ended, order["timeout_s"])
+        seconds = time.monotonic() - started
+        printed = _contents(stdout)
+        parts = (printed, _contents(stderr), reason and f"[The script was stopped: {reason}.]")
+    output = digest("".join(part.removesuffix("\n") + "\n" for part in parts if part))
+    result = ScriptResult(output, tail(printed), outcome, seconds)
+    app.sendall(json.dumps(dataclasses.asdict(result)).encode() + b"\n")
+
+
+def _contents(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")
+
+
+def _start(jail: Jail, scratch: Path, streams: list[int], timeout_s: float) -> tuple[int, int]:
+    """The script's process id, and a pipe that it holds open, so that its end is seen at once."""
+    ended, alive = os.pipe()
+    if (pid := os.fork()) == 0:
+        with forked():
+            kept = [*streams, alive]
+            for target, descriptor in enumerate(kept):
+                os.dup2(descriptor, target)
+            os.closerange(len(kept), _MOST_DESCRIPTORS)
+            os.chdir(scratch)
+            limits.apply_rlimits(timeout_s)
+            jail.enter(scratch)
+    os.close(alive)
+    return pid, ended
 
 
 def _watch(
     pid: int, scratch: Path, app: socket.socket, ended: int, timeout_s: float
-) -> tuple[str, str]:
+) -> tuple[Exit, str]:
     """Wait for the script's end, or bring it about. Returns the outcome and the reason."""
     deadline = time.monotonic() + timeout_s
     wakers, pause_s = [app.fileno(), ended], _POLL_S
@@ -90,7 +116,7 @@ def _watch(
             os.waitpid(pid, 0)
 
 
-def _outcome(code: int) -> tuple[str, str]:
+def _outcome(code: int) -> tuple[Exit, str]:
     # bubblewrap reports a signal as shells do.
     number = -code if code < 0 else code - 128
     if number == signal.SIGXFSZ:

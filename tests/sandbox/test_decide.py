@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minicpm_math.sandbox.exact.decide import decide
+from minicpm_math.sandbox.exact import decide as deciding
 from minicpm_math.sandbox.exact.request import parse_request
 
 # Deciding uses SIGALRM, as pytest-timeout otherwise would.
@@ -40,6 +40,7 @@ TRUE = {
     ],
     "remainders": [
         "integer: n / claim: 30 | n^5 - n",
+        "prime: p / given: p > 3 / claim: 24 | p^2 - 1",
         "integer: n / given: n is odd / claim: n^2 ≡ 1 (mod 8)",
         "integer: a, b / claim: (a^2 + b^2) % 4 != 3",
         "integer: n / given: n >= 0 / claim: 7 divides 3^(2n+1) + 2^(n+2)",
@@ -80,6 +81,7 @@ FALSE = {
     "positive integer: n / claim: n^2 + n + 41 is prime": "n = 40",
     "integer: n / given: 2 <= n <= 400 / given: 2^n = 2 (mod n) / claim: prime(n)": "n = 341",
     "integer: n / claim: sum(k, k, 1, n) = n(n+1)/2": "n = -2",
+    "prime: p / given: p > 2 / claim: 24 | p^2 - 1": "p = 3",
     "claim: 2^32 + 1 is prime": "It is false",
 }
 
@@ -100,7 +102,7 @@ OPEN = [
 
 
 def decided(text, seconds=60):
-    return decide(parse_request(text.replace(" / ", "\n")), seconds)
+    return deciding.decide(parse_request(text.replace(" / ", "\n")), seconds)
 
 
 @pytest.mark.parametrize(("how", "text"), [(how, x) for how, texts in TRUE.items() for x in texts])
@@ -115,6 +117,12 @@ def test_false_claim_gets_a_counterexample(text, witness):
     decision = decided(text)
     assert decision.outcome == "counterexample"
     assert witness in decision.detail
+
+
+@pytest.mark.parametrize("method", list(deciding._METHODS)[1:], ids=lambda method: method.__name__)
+def test_no_method_proves_a_false_claim_when_examples_miss_it(method, monkeypatch):
+    monkeypatch.setattr(deciding, "_METHODS", {method: 1})
+    assert [text for text in FALSE if decided(text, seconds=0.5).outcome == "holds"] == []
 
 
 @pytest.mark.parametrize("text", OPEN)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minicpm_math.sandbox.exact.formula import RequestError
-from minicpm_math.sandbox.exact.request import parse_request
+from minicpm_math.sandbox.exact.request import parse_request, request_in
 
 DECLARED = "real: a, b, x, x_1\ninteger: n, m\n"
 
@@ -49,9 +49,25 @@ def test_lines_are_read_in_any_order_and_dress():
         "**Positive real numbers**: a and b\r\n"
         "integer: none\r\n"
     )
-    assert str(request) == (
-        "real: a, b\ngiven: a > 0\ngiven: b > 0\ngiven: a * b = 1\nclaim: a + b >= 2"
-    )
+    assert str(request) == "for all real a, b with a > 0, b > 0, a * b = 1: a + b >= 2"
+
+
+def test_givens_on_a_counted_variable_restrict_the_count():
+    request = parse_request("positive real: x\nclaim: count(x^2 = 2, x) = 1")
+    assert str(request) == "count(x > 0 and x^2 = 2, x) = 1, counting distinct real x"
+
+
+@pytest.mark.parametrize(
+    ("answer", "found"),
+    [
+        ("```\nclaim: 1 = 1\n```\n```check\nclaim: 2 = 2\n```\nConclusion: done", "claim: 2 = 2"),
+        ("Here it is.\nreal: x\nclaim: x = x\nThat is all.", "real: x\nclaim: x = x"),
+        ("```check\nclaim: 1 = 1", "claim: 1 = 1"),
+        ("NONE", None),
+    ],
+)
+def test_request_is_found_in_a_reply(answer, found):
+    assert request_in(answer) == found
 
 
 @pytest.mark.parametrize(
@@ -124,4 +140,5 @@ CONDITIONS = st.recursive(
 @given(CONDITIONS, CONDITIONS)
 def test_request_as_shown_means_what_was_decided(assumed, claimed):
     request = parse_request(f"{DECLARED}given: {assumed}\nclaim: {claimed}")
-    assert parse_request(str(request)) == request
+    givens = ", ".join(f"({given})" for given in request.givens)
+    assert parse_request(f"{DECLARED}given: {givens}\nclaim: {request.claim}") == request

@@ -38,7 +38,8 @@ def follows_from_equations(request: Request) -> bool:
 
     Givens such as `a != 0` and `a > 0` exclude degenerate solutions.
     """
-    zero, nonzero = [], []
+    zero: list[Expression] = []
+    nonzero: list[Expression] = []
     for given in request.givens:
         if given.op in ("=", "!=", "<", ">"):
             with contextlib.suppress(Unknown):

@@ -129,7 +129,11 @@ def is_square(value: Number) -> bool:
     return whole(value) >= 0 and math.isqrt(value) ** 2 == int(value)
 
 
-_BY_SIZE = functools.cmp_to_key(lambda left, right: sign(left - right))
+def _order(left: Number, right: Number) -> int:
+    return sign(left - right)
+
+
+_BY_SIZE = functools.cmp_to_key(_order)
 
 OPERATIONS: dict[str, Callable[..., Number]] = {
     "+": lambda left, right: left + right,

@@ -38,6 +38,7 @@ def representative_cases(request: Request) -> tuple[list[Node], list[range]]:
     modulus = math.lcm(*cycle.moduli)
     if modulus > _MAX_MODULUS:
         raise Unknown
+    kept += _primes_are_coprime(request.givens, modulus)
     growing = set().union(*(exponent.variables() for exponent in cycle.exponents))
     starts = {variable: least(request.givens, variable) for variable in growing}
     _require_natural(cycle.exponents, starts)
@@ -45,6 +46,17 @@ def representative_cases(request: Request) -> tuple[list[Node], list[range]]:
     return kept, [
         range(starts[x], starts[x] + length) if x in growing else range(modulus)
         for x in request.variables
+    ]
+
+
+def _primes_are_coprime(givens: Sequence[Node], modulus: int) -> list[Node]:
+    """What repeats about a prime: no other prime divides it."""
+    primes = [given.args[0] for given in givens if given.op == "prime" and given.args[0].name]
+    return [
+        apply("not", apply("congruent", prime, number(0), factor))
+        for prime in primes
+        for factor in map(number, sympy.primefactors(modulus))
+        if entails(givens, apply("!=", prime, factor))
     ]
 
 

@@ -25,7 +25,7 @@ from minicpm_math.sandbox.exact.formula import (
 from minicpm_math.sandbox.exact.syntax import parse_list
 from minicpm_math.sandbox.exact.tokens import FUNCTIONS, KEYWORDS, NAME, tidy
 
-MAX_CHARS = 6000
+_MAX_CHARS = 6000
 _MAX_VARIABLES = 40
 
 _ROLES = {
@@ -59,22 +59,34 @@ class Request:
         return by_name(self.claim.variables().union(*(given.variables() for given in self.givens)))
 
     def __str__(self) -> str:
-        """The request as it was understood, in its own format."""
-        nodes = [node for formula in (*self.givens, self.claim) for node in formula.walk()]
-        counted = {variable for node in nodes if node.op == "count" for variable in node.args[1:]}
-        variables = by_name({*self.variables, *counted})
-        lines = [
-            f"{kind}: {names}"
-            for kind in ("real", "integer")
-            if (names := ", ".join(variable.name for variable in variables if variable.op == kind))
-        ]
-        return "\n".join([*lines, *(f"given: {x}" for x in self.givens), f"claim: {self.claim}"])
+        """The request as it was understood, in one sentence."""
+        counts = [node for node in self.claim.walk() if node.op == "count"]
+        counted = by_name({variable for node in counts for variable in node.args[1:]})
+        scope = [f"for all {_typed(self.variables)}"] if self.variables else []
+        scope += [f"with {', '.join(map(str, self.givens))}"] if self.givens else []
+        sentence = f"{' '.join(scope)}: {self.claim}" if scope else str(self.claim)
+        return f"{sentence}, counting distinct {_typed(counted)}" if counted else sentence
+
+
+def _typed(variables: list[Node]) -> str:
+    names = {kind: [x.name for x in variables if x.op == kind] for kind in ("real", "integer")}
+    return " and ".join(f"{kind} {', '.join(own)}" for kind, own in names.items() if own)
+
+
+def request_in(answer: str) -> str | None:
+    """The last fenced block that makes a claim; without one, the lines that look like a request."""
+    for block in reversed(re.split(r"^[ \t]*```.*$", answer, flags=re.M)[1::2]):
+        if "claim" in map(_role, block.splitlines()):
+            return block.strip()
+    lines = answer.splitlines()
+    marked = [index for index, line in enumerate(lines) if _is_request_line(line)]
+    return "\n".join(lines[marked[0] : marked[-1] + 1]) if "claim" in map(_role, lines) else None
 
 
 def parse_request(text: str) -> Request:
     """Raises `RequestError`, and nothing else, on text that is not a request."""
-    if len(text) > MAX_CHARS:
-        raise RequestError(f"A request may have at most {MAX_CHARS:,} characters.")
+    if len(text) > _MAX_CHARS:
+        raise RequestError(f"A request may have at most {_MAX_CHARS:,} characters.")
     lines = filter(None, (line.partition("#")[0].strip() for line in text.splitlines()))
     scope: dict[str, Node] = {}
     found: dict[str, list[Node]] = {"given": [], "claim": []}
@@ -94,7 +106,7 @@ def parse_request(text: str) -> Request:
     return request
 
 
-def is_request_line(line: str) -> bool:
+def _is_request_line(line: str) -> bool:
     match = _LINE.match(line)
     return bool(match and (_role(line) or _TYPES.keys() & set(_type_words(match[1]))))
 

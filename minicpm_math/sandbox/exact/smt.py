@@ -95,9 +95,9 @@ class Constraints:
         exponent = rational(node.args[1])
         if exponent is None or max(abs(exponent.numerator), exponent.denominator) > _MAX_DEGREE:
             raise Unknown
-        base = self._term(node.args[0], defined)
+        base: Term = self._term(node.args[0], defined)
         if (degree := exponent.denominator) > 1:
-            root = self._roots.setdefault((node.args[0], degree), z3.FreshReal())
+            root: Term = self._roots.setdefault((node.args[0], degree), z3.FreshReal())
             is_root = z3.Product([root] * degree) == base
             # Every base gets a root, so that the definition itself rules no point out.
             if degree % 2 == 0:
@@ -105,7 +105,7 @@ class Constraints:
                 is_root = z3.Implies(base >= 0, z3.And(root >= 0, is_root))
             self._facts.append(is_root)
             base = root
-        power = z3.Product([base] * abs(exponent.numerator)) if exponent else z3.IntVal(1)
+        power = z3.Product([base] * abs(exponent.numerator)) if exponent != 0 else z3.IntVal(1)
         if exponent >= 0:
             return power
         defined.append(base != 0)
