@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from minicpm_math.answers import names
+from minicpm_math.answers.brackets import outer
 from minicpm_math.answers.expressions import (
     Expression,
     Undecided,
@@ -35,17 +36,25 @@ from minicpm_math.answers.shapes import (
 )
 from minicpm_math.answers.values import approximate, first_point, is_integer_variable, same_value
 
-# Notation that math-verify reads and we do not.
-_FOR_MATH_VERIFY = frozenset({"\\begin", "\\int", "\\lim", "\\det", "\\partial"})
+_UNEVALUATED = frozenset({"\\sum", "\\prod", "\\int", "\\lim", "\\det"})
 
 
 def same_answer(gold: str, answer: str) -> bool:
     """Raises Undecided if no reading shows them equal, and some reading cannot be judged."""
-    if not _FOR_MATH_VERIFY.isdisjoint(normalise(gold) + normalise(answer)):
+    gold_tokens, tokens = normalise(gold), normalise(answer)
+    if gold_tokens == tokens:
+        return True
+    if _UNEVALUATED.intersection(tokens[_last_side(tokens) :]) - {*gold_tokens}:
+        return False  # A sum or an integral left to do may be just the question again.
+    if _UNEVALUATED.intersection(gold_tokens) or "\\begin" in gold_tokens:
         from minicpm_math.answers.general_latex import confirmed_by_math_verify
 
         return confirmed_by_math_verify(gold, answer)
     return _any(_same_reading, _readings(gold, answer))
+
+
+def _last_side(tokens: Tokens) -> int:
+    return max((at for at, token in outer(tokens) if token == "="), default=0)
 
 
 @lru_cache(maxsize=256)
@@ -219,7 +228,7 @@ def _as_relation(shape: Shape) -> Relation | None:
 def _proportional(left: Expression, right: Expression, *, signed: bool) -> bool:
     """Whether one side is a constant multiple of the other, and a positive one if `signed`."""
     point = first_point(variables(left) | variables(right))
-    factor = substitute(divide(left, right), dict(point.items()))
+    factor = substitute(divide(left, right), point)
     size = approximate(factor)
     if abs(size) < 1e-100 or (signed and not (is_real(size) and size > 0)):
         return False

@@ -29,7 +29,7 @@ INFINITY = Call("infinity")
 _CONSTANTS = {"\\pi": Call("pi"), "e": Call("e"), "i": Call("i"), "\\infty": INFINITY}
 _GROUPS = {"(": ")", "[": "]", "{": "}", "\\{": "\\}"}
 _FENCES = {"\\lfloor": ("\\rfloor", "floor"), "\\lceil": ("\\rceil", "ceil"), "|": ("|", "abs")}
-_PREFIXES = words(r"\frac \binom \sqrt \bar \sum \prod")
+_PREFIXES = words(r"\frac \binom \sqrt \bar")
 _FUNCTION_LETTERS = words(r"f g \phi \tau \sigma \mu \zeta \Gamma")
 _TRIGONOMETRIC = words("sin cos tan cot sec csc")
 _VARIADIC = words("gcd lcm min max")
@@ -61,13 +61,12 @@ def divide(top: Expression, bottom: Expression) -> Expression:
 def variables(expression: Expression) -> set[str]:
     if not isinstance(expression, Call):
         return {expression} if isinstance(expression, str) else set()
-    found = set[str]().union(*map(variables, expression.arguments))
-    return found - {expression.arguments[0]} if expression.name in ("sum", "prod") else found
+    return set[str]().union(*map(variables, expression.arguments))
 
 
-def substitute(expression: Expression, values: dict[Expression, Expression]) -> Expression:
-    if expression in values or not isinstance(expression, Call):
-        return values.get(expression, expression)
+def substitute(expression: Expression, values: dict[str, Fraction]) -> Expression:
+    if not isinstance(expression, Call):
+        return values[expression] if isinstance(expression, str) else expression
     return call(expression.name, *(substitute(part, values) for part in expression.arguments))
 
 
@@ -201,25 +200,7 @@ class _Parser:
             index = self._atom() if self.peek() == "[" else Fraction(2)
             radicand = negate(self._atom()) if self.skip("-") else self._atom()
             return call("^", radicand, divide(Fraction(1), index))
-        if name == "bar":
-            return call("?bar", self._atom())
-        return self._series(name)
-
-    def _series(self, name: str) -> Expression:
-        self.expect("_")
-        self.expect("{")
-        letter = self.take()
-        self.expect("=")
-        first = self.sum()
-        self.expect("}")
-        self.expect("^")
-        last = self._atom()
-        if not is_variable(letter):
-            raise Undecided
-        # The index gets a name of its own, so that `i` is not the imaginary unit here.
-        index = letter + "'"
-        term = substitute(self._product(), {_CONSTANTS.get(letter, letter): index})
-        return call(name, index, first, last, term)
+        return call("?bar", self._atom())
 
     def _function(self, name: str) -> Expression:
         base = self._atom() if name == "log" and self.skip("_") else None

@@ -1,4 +1,4 @@
-"""Matrices, integrals and limits: math-verify proposes, and exact algebra confirms."""
+"""Matrices, sums, integrals and limits: math-verify proposes, and exact algebra confirms."""
 
 import re
 

@@ -17,7 +17,6 @@ Number = Any
 
 MOST_BITS = 400_000
 LARGEST_FACTORIAL = 25_000
-_MOST_TERMS = 20_000
 
 _CONSTANTS = {"pi": mpmath.pi, "e": mpmath.e, "i": mpmath.j}
 
@@ -51,8 +50,6 @@ def bits(number: Fraction) -> int:
 def _value(expression: Expression, point: Mapping[str, Fraction]) -> Number:
     if not isinstance(expression, Call):
         return point[expression] if isinstance(expression, str) else expression
-    if expression.name in ("sum", "prod"):
-        return _series(expression, point)
     values = [_value(argument, point) for argument in expression.arguments]
     result = _apply(expression.name, values)
     if not isinstance(result, Fraction) and not mpmath.isfinite(result):
@@ -72,15 +69,6 @@ def _apply(name: str, values: list[Number]) -> Number:
     if not values or mpmath.mag(inexact(values[0])) > 40:
         raise NoValue
     return getattr(mpmath, name.replace("arc", "a"))(inexact(values[0]))
-
-
-def _series(series: Call, point: Mapping[str, Fraction]) -> Number:
-    index, first, last, term = series.arguments
-    start, stop = _whole(_value(first, point)), _whole(_value(last, point))
-    if not 0 <= stop - start < _MOST_TERMS:
-        raise NoValue
-    terms = (_value(term, {**point, str(index): Fraction(n)}) for n in range(start, stop + 1))
-    return _sum(*terms) if series.name == "sum" else _product(*terms)
 
 
 def _folding(operation: Callable[[Number, Number], Number]) -> Callable[..., Number]:

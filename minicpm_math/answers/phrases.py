@@ -17,8 +17,8 @@ _EMPTY_CONDITION = re.compile(
     rf"|(?<=[,(] )(?:{_ANY}){{0,4}}{_LETTERS}{_ANYTHING}{{1,6}})(?(1)\) )(?=$|or |and |[,;] )"
 )
 _BARE_CONDITION = re.compile(
-    rf"(?<= )(?:, |(\( ))(({_LETTER})(?:, (?:{_LETTER})){{0,5}}(?:\\in|\\ne|\\[lg]e|[<>]) .{{1,99}}?)"
-    r"(?(1)\) )$"
+    rf"(?<= )(?:, |(\( ))(({_LETTER})(?:, (?:{_LETTER})){{0,5}}"
+    r"(?:\\in|\\ne|\\[lg]e|[<>]) .{1,99}?)(?(1)\) )$"
 )
 _SYNONYMS = [
     (re.compile(rf"(?<!\S)(?:{pattern}) "), replacement + " ")
@@ -68,7 +68,7 @@ def has_words(tokens: Tokens) -> bool:
 
 
 def is_property(tokens: Tokens) -> bool:
-    """ "Odd and prime" narrows, where "squares and primes" lists."""
+    """The "and" in "odd and prime" narrows, where "squares and primes" lists."""
     return bool(tokens) and is_word(tokens[-1]) and singular(tokens[-1]) == tokens[-1]
 
 

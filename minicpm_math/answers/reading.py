@@ -153,9 +153,11 @@ def _read_equation(sides: list[Tokens]) -> Shape:
     if middle and all(len(side) == 1 and is_variable(side[0]) for side in sides[:-1]):
         return Ordered((_read_object(last),) * len(sides[:-1]), "system", tuple(sides[:-1]))
     named = is_name(head) or is_requested_sum(head) or tuple_names(head)
-    if not (named or middle) and variables(difference := subtract(parse(head), parse(last))):
+    is_working = named or middle or head[:1] in (("\\sum",), ("\\prod",), ("\\int",), ("\\lim",))
+    if not is_working and variables(difference := subtract(parse(head), parse(last))):
         return Relation("=", difference)
-    value = _end_of_working([_read_object(side) for side in sides[bool(named) :]], last)
+    steps = [_read_item(side) for side in sides[bool(named) : -1]]
+    value = _end_of_working([*steps, _read_object(last)], last)
     return _name(head, value) if named else value
 
 

@@ -29,8 +29,6 @@ _NODES: dict[str, Callable[..., Formula]] = {
     "ceil": sympy.ceiling,
     "min": sympy.Min,
     "max": sympy.Max,
-    "sum": lambda index, first, last, term: sympy.summation(term, (index, first, last)),
-    "prod": lambda index, first, last, term: sympy.product(term, (index, first, last)),
 }
 
 
@@ -92,10 +90,10 @@ def _vanishes_on_each_residue(difference: Formula) -> bool:
 
 
 class _Builder:
-    """Numbers too large to write out become symbols, shared by both sides of a comparison."""
+    """Numbers that cannot be written out become symbols, shared by both sides."""
 
     def __init__(self) -> None:
-        self._giants: dict[tuple[object, Formula], Formula] = {}
+        self._stand_ins: dict[tuple[object, Formula], Formula] = {}
 
     def build(self, expression: Expression) -> Formula:
         if isinstance(expression, Fraction):
@@ -124,6 +122,8 @@ class _Builder:
     def _power(self, base: Formula, exponent: Formula) -> Formula:
         if base == 0 and not exponent.is_positive:
             raise Undecided
+        if not exponent.is_integer and base.is_number and not base.evalf().is_real:
+            return self._complex_root(base, exponent)
         if exponent.is_Rational and exponent.q % 2 and base.is_negative:
             return (-1) ** (exponent.p % 2) * self._power(-base, exponent)
         if base.is_Rational and base > 0:
@@ -136,28 +136,36 @@ class _Builder:
         elif base.is_Pow and base.base.is_positive and base.exp.is_real:
             return self._power(base.base, base.exp * exponent)
         elif base.is_number and base not in (-1, sympy.I) and _exceeds(exponent, MOST_BITS):
-            return self._giants.setdefault((("^", base), exponent), sympy.Dummy())
+            return self._stand_ins.setdefault((("^", base), exponent), sympy.Dummy())
         return base**exponent
+
+    def _complex_root(self, base: Formula, exponent: Formula) -> Formula:
+        """No custom picks among a complex number's roots, so one equals only the same root."""
+        for (kind, other), root in self._stand_ins.items():
+            alike = kind == ("root", exponent) and abs((base - other).evalf(maxn=30)) < 1e-10
+            if alike and is_zero(base - other):
+                return root
+        return self._stand_ins.setdefault((("root", exponent), base), sympy.Dummy())
 
     def _prime_power(self, prime: int, exponent: Formula) -> Formula:
         if not exponent.is_Rational:
             return sympy.Integer(prime) ** sympy.expand(exponent)
         if exponent < 0:
             return 1 / self._prime_power(prime, -exponent)
-        for (kind, size), giant in self._giants.items():
+        for (kind, size), giant in self._stand_ins.items():
             if kind == prime:
                 multiple = (exponent / size).limit_denominator(_NEAR)
                 if 0 < multiple < _NEAR and abs(offset := exponent - multiple * size) < _NEAR:
                     return giant**multiple * sympy.Integer(prime) ** offset
-        return self._giants.setdefault((prime, exponent), sympy.Dummy(positive=True))
+        return self._stand_ins.setdefault((prime, exponent), sympy.Dummy(positive=True))
 
     def _factorial(self, n: Formula) -> Formula:
         if not (n.is_Integer and n > LARGEST_FACTORIAL):
             return sympy.factorial(n)
-        for (kind, size), giant in self._giants.items():
+        for (kind, size), giant in self._stand_ins.items():
             if kind == "!" and abs(n - size) < _NEAR:
                 return giant * sympy.rf(size + 1, n - size)
-        return self._giants.setdefault(("!", n), sympy.Dummy(positive=True))
+        return self._stand_ins.setdefault(("!", n), sympy.Dummy(positive=True))
 
     def _binomial(self, n: Formula, k: Formula) -> Formula:
         if n.is_Integer and k.is_Integer and min(k, n - k) > LARGEST_FACTORIAL:
@@ -167,8 +175,6 @@ class _Builder:
 
 def _symbol(name: str) -> Formula:
     """Positive, as lengths and counts are; negative values were already tried as numbers."""
-    if name.endswith("'"):
-        return sympy.Symbol(name, integer=True)
     return sympy.Symbol(name, positive=True, integer=is_integer_variable(name) or None)
 
 

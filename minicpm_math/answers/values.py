@@ -24,7 +24,7 @@ _INFINITIES = (INFINITY, negate(INFINITY))
 
 def is_integer_variable(name: str) -> bool:
     """By custom these letters count things, so that ⌈n/2⌉ equals ⌊(n+1)/2⌋."""
-    return name.removesuffix("'") in ("k", "m", "n", "N") or name.endswith("'")
+    return name in ("k", "m", "n", "N")
 
 
 @lru_cache(maxsize=1024)
@@ -94,7 +94,7 @@ def _are_real(point: dict[str, Fraction], *expressions: Expression) -> bool:
         _are_real(point, *getattr(expression, "arguments", ()))
         and is_real(evaluate(expression, point))
         for expression in expressions
-        if variables(expression) & point.keys() and variables(expression) <= point.keys()
+        if variables(expression)
     )
 
 

@@ -1,0 +1,155 @@
+"""Samples from a file: one a row, or a list of them in each row."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from minicpm_math.answers.extract import final_answer
+from minicpm_math.errors import InputError
+from minicpm_math.evaluation.problem_rows import IDENTIFIER, gold_answer
+from minicpm_math.evaluation.samples import (
+    Ending,
+    Entry,
+    Sample,
+    SampledProblem,
+    SampleSet,
+    SavedSamples,
+)
+from minicpm_math.evaluation.tables import Row, column_name, read_rows
+
+_GOLD = ("gold", "gold_answer", "ground_truth", "expected_answer", "reference_answer", "target")
+_RESPONSE = ("response", "completion", "generation", "model_response", "model_output", "output")
+_EXTRACTED = ("answer", "prediction", "predicted_answer", "extracted_answer")
+_NESTED = ("samples", "responses", "completions", "generations")
+_PROBLEM = (*IDENTIFIER, "problem", "question")
+_TOKENS = ("tokens", "completion_tokens", "output_tokens")
+_TIME = ("finished_at", "seconds")
+_FINISH = ("finish", "finish_reason")
+_COLUMNS = (*_GOLD, *_RESPONSE, *_EXTRACTED, *_PROBLEM, *_TOKENS, *_FINISH)
+
+_ENDINGS: dict[str, Ending] = {
+    **dict.fromkeys(("length", "max_tokens", "loop"), "limit"),
+    **dict.fromkeys(("failed", "error", "abort", "cancelled", "skipped", "timeout"), "missing"),
+}
+
+
+def read_sample_file(path: Path, name: str, saved: SavedSamples) -> None:
+    """Add the file to `saved`. Rows are grouped by their `model` and `benchmark`, if any."""
+    sets: dict[tuple[str, str], SampleSet] = {}
+    problems: dict[object, SampledProblem] = {}
+    layouts: dict[tuple[str, ...], _Layout] = {}
+    for number, row in enumerate(read_rows(path, _COLUMNS), 1):
+        keys = tuple(row.cells)
+        layout = layouts.get(keys) or layouts.setdefault(keys, _Layout(row))
+        group = (row.text(*layout.model) or name, row.text(*layout.benchmark) or "")
+        source = sets.get(group) or sets.setdefault(group, SampleSet(*group))
+        gold, problem_id = layout.gold(row), row.text(*layout.problem)
+        key = (group, problem_id or number)
+        if key not in problems:
+            identity = (source.benchmark, key[1], gold)
+            problems[key] = SampledProblem(str(key[1]), gold, identity)
+            source.problems.append(problems[key])
+        problem = problems[key]
+        if problem.gold != gold:
+            raise InputError(
+                f"{row.where}: problem {problem.id[:60]!r} has the gold answer {gold[:60]!r} here "
+                f"and {problem.gold[:60]!r} above. Rows that share an id are samples of one "
+                "problem: give these two different ids, or a `benchmark` column."
+            )
+        samples = list(layout.samples(row))
+        problem.samples += samples
+        saved.entries.append(Entry(source, problem, None if layout.nested else samples[0]))
+    if not sets:
+        raise InputError(f"{path} has no rows. Each line needs a `gold` and a `response`.")
+    saved.sets += sets.values()
+
+
+class _Layout:
+    """Which of the names that we know a row uses; worked out once for all rows like it."""
+
+    def __init__(self, row: Row) -> None:
+        def present(*names: str) -> tuple[str, ...]:
+            return tuple(name for name in names if name in row.cells)
+
+        self.model, self.benchmark = present("model"), present("benchmark", "dataset")
+        self.problem, self.nested = present(*_PROBLEM), present(*_NESTED)
+        self._response, self._finish = present(*_RESPONSE), present(*_FINISH)
+        self._tokens, self._time = present(*_TOKENS), present(*_TIME)
+        self._extracted = present(*_EXTRACTED)
+        self._gold = present(*_GOLD)
+        if not self._gold and "answer" in row.cells and len(self._sources) > 1:
+            self._gold, self._extracted = self._extracted[:1], self._extracted[1:]
+        self._golds: dict[str | None, str] = {}
+        self._inner: dict[tuple[str, ...], _Layout] = {}
+
+    @property
+    def _sources(self) -> tuple[str, ...]:
+        return self._response + self._extracted + self.nested
+
+    def gold(self, row: Row) -> str:
+        spelled = row.text(*self._gold)
+        if spelled not in self._golds:
+            if (gold := gold_answer(row, self._gold)) is None:
+                raise InputError(f"{row.where}: the row has no gold answer. {_found(row)}")
+            self._golds[spelled] = gold
+        return self._golds[spelled]
+
+    def samples(self, row: Row) -> Iterator[Sample]:
+        if not self.nested:
+            yield self._sample(row)
+            return
+        items = row.cells[self.nested[0]]
+        if not isinstance(items, list):
+            raise InputError(f"{row.where}: `{self.nested[0]}` must be a list.")
+        for item in items:
+            fields = item if isinstance(item, dict) else {"response": item}
+            inner = Row(row.path, row.place, {column_name(k): v for k, v in fields.items()})
+            keys = tuple(inner.cells)
+            layout = self._inner.get(keys) or self._inner.setdefault(keys, _Layout(inner))
+            yield layout._sample(inner)
+
+    def _sample(self, row: Row) -> Sample:
+        ending = _ENDINGS.get((row.text(*self._finish) or "").lower(), "finished")
+        if self._response:
+            if isinstance(row.cells[self._response[0]], list):
+                raise InputError(f"{row.where}: put a list of texts under `responses`.")
+            response = row.text(*self._response)
+            answer = final_answer(response) if response else None
+        elif self._extracted or ending == "missing" or "error" in row.cells:
+            answer = row.text(*self._extracted)
+        else:
+            raise InputError(f"{row.where}: the row has no response. {_found(row)}")
+        if answer is None and _is_set(row, "error"):
+            ending = "missing"
+        forced = _is_set(row, "forced") and ending != "missing"
+        tokens = _number(row, self._tokens)
+        return Sample(
+            answer,
+            "limit" if forced else ending,
+            None if tokens is None else int(tokens),
+            _number(row, self._time),
+            votes=forced or ending == "finished",
+        )
+
+
+def _found(row: Row) -> str:
+    return f"It needs `gold` and `response`, and has: {', '.join(map(repr, row.cells))}."
+
+
+def _is_set(row: Row, column: str) -> bool:
+    value = row.cells.get(column)
+    return bool(value) and str(value).strip().lower() not in ("", "false", "0", "no", "none", "nan")
+
+
+def _number(row: Row, columns: tuple[str, ...]) -> float | None:
+    if not columns or (text := row.text(*columns)) is None:
+        return None
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < 1e18:
+        raise InputError(
+            f"{row.where}: `{columns[0]}` is {text[:30]!r}. Write it as a plain number, like 1234."
+        )
+    return number
