@@ -4,10 +4,12 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from minicpm_math.answers.checker import Checker
+from minicpm_math.engine.feed import work_through
 from minicpm_math.engine.job import Job
 from minicpm_math.engine.problem_run import Listener, ProblemRun
 from minicpm_math.engine.room import require_room
@@ -17,6 +19,7 @@ from minicpm_math.engine.store import Store, new_run_path
 from minicpm_math.errors import InputError, StorageError
 from minicpm_math.inference.link import base_url
 from minicpm_math.inference.scheduler import Pool
+from minicpm_math.inference.shared_gpu import SharedGpu
 from minicpm_math.methods.catalogue import METHODS, method_named
 from minicpm_math.methods.crew import Crew
 from minicpm_math.methods.session import Comparer, Services
@@ -26,8 +29,6 @@ from minicpm_math.runs.records import Outcome, Problem, ServerLoad
 from minicpm_math.runs.state import ProblemState
 from minicpm_math.sandbox.runner import Sandbox
 
-DEFAULT_JOBS = 16
-
 
 @dataclass(frozen=True, slots=True)
 class Progress:
@@ -36,6 +37,10 @@ class Progress:
     text: str
     done: int = 0
     total: int = 0
+
+    def __str__(self) -> str:
+        size = f": {self.done / 1e6:,.0f} of {self.total / 1e6:,.0f} MB"
+        return self.text + (size if self.total else "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,7 +173,11 @@ class Engine:
         if self._waiting:
             self._services = self._services or await self._connect(self._stack)
             async with self._checkpointed(), Crew[None]() as crew:
-                crew.start(self._work_through(self._services))
+                if self.settings.share_gpu:
+                    first, second = self.pools
+                    crew.start(SharedGpu(first, second, self.settings.outage_s).take_turns())
+                work = partial(self._work_on, services=self._services)
+                crew.start(work_through(self._waiting, work, self.pools, self.settings))
                 for pool in self.pools:
                     pool.hold("paused", self.paused)
                     crew.start(pool.watch())
@@ -220,13 +229,6 @@ class Engine:
         if self._store is not None:
             finished = sum(v.tokens for k, v in self.results.items() if k in self._problems)
             self._store.checkpoint(max(0, self.tokens - finished))
-
-    async def _work_through(self, services: Services) -> None:
-        async with Crew[None]() as crew:
-            while self._waiting or crew:
-                while self._waiting and len(crew) < (self.settings.jobs or DEFAULT_JOBS):
-                    crew.start(self._work_on(self._waiting.popleft(), services))
-                await crew.next()
 
     async def _work_on(self, problem: Problem, services: Services) -> None:
         store = self._store

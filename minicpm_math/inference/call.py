@@ -14,10 +14,11 @@ from minicpm_math.inference.fitting import has_room, thinking_budget
 from minicpm_math.inference.prompt import Prompt, template
 from minicpm_math.inference.request import Request
 from minicpm_math.inference.retries import Retries
-from minicpm_math.inference.scheduler import Pool, Ticket
+from minicpm_math.inference.scheduler import Pool
 from minicpm_math.inference.server import Server
 from minicpm_math.inference.stalls import StallWatch
 from minicpm_math.inference.stream import Delta, StreamReader
+from minicpm_math.inference.ticket import Lease, Ticket
 from minicpm_math.runs import events as ev
 from minicpm_math.runs.records import Channel
 from minicpm_math.runs.state import CallState
@@ -51,6 +52,8 @@ class Call:
         self._server: Server | None = None
         self._by_token_ids = False
         self._legs = 0
+        self._uncounted = 0
+        """Tokens of its turn that the model did not write, such as hints."""
         self._unchecked = 0
 
     async def run(self) -> None:
@@ -66,6 +69,9 @@ class Call:
                     self._end(ending)
         except (BrokenStream, Refused) as fault:
             self._emit(ev.CallFinished(self.request.call, "failed", str(fault)))
+        finally:
+            if self.state.tokens:
+                self._pool.lengths[self.request.role].add(self.state.tokens)
 
     def cancel(self) -> None:
         self.suspend("cancelled")
@@ -153,7 +159,8 @@ class Call:
             raise refusal
 
     async def _interruptibly(self, wanted: int | None, budget: int | None) -> _Ending | None:
-        ticket = Ticket(self.request, self.state, self._prompt_tokens, wanted, self.suspend)
+        prompt_tokens = self._prompt_tokens + self._uncounted
+        ticket = Ticket(self.request, self.state, prompt_tokens, wanted, self.suspend)
         try:
             async with asyncio.timeout(None) as self._scope, self._pool.admit(ticket) as lease:
                 server = self._server = lease.server
@@ -161,9 +168,13 @@ class Call:
                 leg = await next_leg(server, self.state, self.request.sampling, lease.tokens)
                 if leg is None or self._interruption:
                     return "length"
+                beyond_lease = len(leg.body.get("prompt", ())) - ticket.held
+                if beyond_lease > 0 and server.overcommit_is_fatal:
+                    self._uncounted += beyond_lease
+                    return None
                 call, tokens_before = self.request.call, self.state.tokens
                 self._emit(ev.CallStarted(call, server.url, self._prompt_tokens, budget))
-                ending = await self._stream(server, leg)
+                ending = await self._stream(leg, ticket, lease)
                 lease_ran_out = lease.tokens != wanted and self.state.tokens > tokens_before
                 return None if ending == "length" and lease_ran_out else ending
         except TimeoutError:
@@ -171,7 +182,8 @@ class Call:
         finally:
             self._scope = None
 
-    async def _stream(self, server: Server, leg: Leg) -> _Ending | None:
+    async def _stream(self, leg: Leg, ticket: Ticket, lease: Lease) -> _Ending | None:
+        server, ticket.streaming = lease.server, True
         self._legs += 1
         names = (self.request.problem[:200], self.request.call, str(self._legs))
         request_id = "/".join(quote(name, safe="") for name in names)
@@ -185,6 +197,8 @@ class Call:
                         return None
                     delta = reader.feed(data)
                     watch.heard(delta.tokens)
+                    if delta.tokens and not counted:
+                        lease.started()
                     looping = self._receive(server, leg, delta, delta.tokens - counted)
                     counted = delta.tokens
                     if reader.error:
@@ -197,6 +211,7 @@ class Call:
                 raise
         finally:
             watching.cancel()
+            ticket.streaming = reader.finish is None
         if self._interruption:
             return None
         ending = reader.ending()

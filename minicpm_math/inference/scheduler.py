@@ -1,56 +1,34 @@
 """Decides which call runs where, and when. One `Pool` holds the servers of one model."""
 
 import asyncio
+import os
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from minicpm_math.errors import MiniCPMMathError, ServerError
 from minicpm_math.inference.faults import BrokenStream
-from minicpm_math.inference.request import Request
+from minicpm_math.inference.forecast import RoleLengths
+from minicpm_math.inference.seat import MOST_UNSTARTED, Seat
 from minicpm_math.inference.server import Gauges, Server
+from minicpm_math.inference.ticket import Lease, Ticket
 from minicpm_math.runs.records import ModelName, ServerLoad
-from minicpm_math.runs.state import CallState
 
 POLL_S = 1.0
-DEFAULT_CONCURRENCY = 64
+QUIET_POLL_S = 30.0
+"""While nobody looks at the loads, and the gauges only repeat our own count."""
 
-
-@dataclass(eq=False, slots=True)
-class Ticket:
-    """One stretch of a call that wants a server."""
-
-    request: Request
-    state: CallState
-    prompt_tokens: int
-    wanted: int | None
-    """The most that it may still generate."""
-    suspend: Callable[[str], None]
-    """Closes its stream, for the reason given. The call keeps its text and queues again."""
-
-    @property
-    def held(self) -> int:
-        """Its tokens in the KV cache while it runs."""
-        return self.prompt_tokens + self.state.tokens
-
-
-@dataclass(frozen=True, slots=True)
-class Lease:
-    """A call that uses up `tokens` before its own budget queues again for the rest."""
-
-    server: Server
-    tokens: int | None
-
-
-@dataclass(eq=False, slots=True)
-class _Seat:
-    server: Server
-    reserved: dict[Ticket, int] = field(default_factory=dict)
-    gauges: Gauges | None = None
-    down_since: float | None = None
+# llama.cpp notices a closed connection within a second.
+_LINGER_S = 1.0
+# An attempt shorter than this is cheap to read in again, so it gives its slot to a check.
+_DISPLACEABLE_TOKENS = 2048
 
 
 class Pool:
+    """Checks go first, then calls that have begun, then new attempts. The first in line is never
+    overtaken, so a long call cannot starve."""
+
     def __init__(
         self,
         servers: Sequence[Server],
@@ -60,11 +38,20 @@ class Pool:
     ) -> None:
         self.role = role
         self.servers = list(servers)
-        self._seats = [_Seat(server) for server in servers]
-        self._concurrency = concurrency or DEFAULT_CONCURRENCY * len(servers)
+        self.lengths = RoleLengths()
+        self.running_for: Counter[str] = Counter()
+        """Running calls by problem."""
+        self.on_change: Callable[[], None] = lambda: None
+        """Called after calls have come, gone or started."""
+        self._seats = [Seat(server, self.lengths, concurrency) for server in servers]
+        self._ceiling = min(concurrency or _most_sockets(), _most_sockets())
         self._outage_s = outage_s
         self._waiting: dict[Ticket, asyncio.Future[Lease]] = {}
         self._holds: set[str] = set()
+        self._just_left: dict[tuple[str, str], Seat] = {}
+        self._displaced: Ticket | None = None
+        self._dispatch_due = False
+        self._poll_now = {seat: asyncio.Event() for seat in self._seats}
 
     @property
     def context(self) -> int | None:
@@ -76,8 +63,22 @@ class Pool:
         return len(self._waiting)
 
     @property
+    def queued_for(self) -> set[str]:
+        """The problems that have a call waiting."""
+        return {ticket.request.problem for ticket in self._waiting}
+
+    @property
     def running(self) -> int:
-        return sum(len(seat.reserved) for seat in self._seats)
+        return sum(len(seat.places) for seat in self._seats)
+
+    @property
+    def idle_tokens(self) -> int | None:
+        """KV cache that no running or queued call holds now; None if a server does not say."""
+        seats = [seat for seat in self._seats if seat.down_since is None]
+        if not all(seat.capacity for seat in seats):
+            return None
+        free = sum((seat.capacity or 0) - seat.held for seat in seats)
+        return max(0, int(free) - sum(ticket.held for ticket in self._waiting))
 
     @property
     def outage_left_s(self) -> float | None:
@@ -90,17 +91,18 @@ class Pool:
     def hold(self, reason: str, held: bool) -> None:
         """Admit nothing while any reason holds. Running calls go on."""
         (self._holds.add if held else self._holds.discard)(reason)
-        self._dispatch()
+        self._dispatch_soon()
 
     def suspend_all(self, reason: str) -> None:
         for seat in self._seats:
-            for ticket in list(seat.reserved):
+            for ticket in list(seat.places):
                 ticket.suspend(reason)
 
     def report_down(self, server: Server) -> None:
         seat = self._seats[self.servers.index(server)]
         if seat.down_since is None:
             seat.down_since = asyncio.get_running_loop().time()
+            self._poll_now[seat].set()
 
     async def any_server(self) -> Server:
         """A server to ask a quick question of, such as a token count."""
@@ -112,34 +114,98 @@ class Pool:
     async def admit(self, ticket: Ticket) -> AsyncIterator[Lease]:
         turn = self._waiting[ticket] = asyncio.get_running_loop().create_future()
         try:
-            self._dispatch()
+            self._dispatch_soon()
             yield await turn
         finally:
             self._waiting.pop(ticket, None)
             for seat in self._seats:
-                seat.reserved.pop(ticket, None)
-            self._dispatch()
+                if ticket in seat.places:
+                    self._release(ticket, seat)
+            self._dispatch_soon()
+
+    def _release(self, ticket: Ticket, seat: Seat) -> None:
+        reserved, problem = seat.release(ticket), ticket.request.problem
+        self.running_for[problem] -= 1
+        if not self.running_for[problem]:
+            del self.running_for[problem]
+        if ticket is self._displaced:
+            self._displaced = None
+        else:
+            self._just_left[ticket.name] = seat
+        if ticket.streaming and seat.server.overcommit_is_fatal:
+            seat.lingering += reserved
+            asyncio.get_running_loop().call_later(_LINGER_S, self._let_go, seat, reserved)
+
+    def _let_go(self, seat: Seat, tokens: int) -> None:
+        seat.lingering -= tokens
+        self._dispatch_soon()
+
+    def _started(self, ticket: Ticket, seat: Seat) -> None:
+        if len(seat.unstarted) >= MOST_UNSTARTED:
+            self._dispatch_soon()
+        seat.unstarted.discard(ticket)
+
+    def _dispatch_soon(self) -> None:
+        # Waiting one turn of the loop lets a call that goes on queue again before its room is gone.
+        if not self._dispatch_due:
+            self._dispatch_due = True
+            asyncio.get_running_loop().call_soon(self._dispatch)
 
     def _dispatch(self) -> None:
-        for ticket in sorted(self._waiting, key=lambda t: t.request.opens_attempt):
+        self._dispatch_due = False
+        while self._waiting and not self._holds and self.running < self._ceiling:
+            if all(seat.full for seat in self._seats) and not any(s.slots for s in self.servers):
+                break
+            ticket = min(self._waiting, key=self._rank)
             if self._waiting[ticket].cancelled():
-                continue
-            need = ticket.held + (ticket.wanted or 0)
-            seats = [seat for seat in self._seats if self._fits(seat, need)]
-            if self._holds or not seats or self.running >= self._concurrency:
-                return
-            seat = min(seats, key=lambda seat: sum(t.held for t in seat.reserved))
-            seat.reserved[ticket] = need
-            self._waiting.pop(ticket).set_result(Lease(seat.server, ticket.wanted))
+                del self._waiting[ticket]
+            elif seat := self._seat_for(ticket):
+                self.running_for[ticket.request.problem] += 1
+                lease = Lease(seat.server, seat.take(ticket), partial(self._started, ticket, seat))
+                self._waiting.pop(ticket).set_result(lease)
+            else:
+                self._displace_for(ticket)
+                break
+        self._just_left.clear()
+        self.on_change()
 
-    @staticmethod
-    def _fits(seat: _Seat, need: int) -> bool:
-        server = seat.server
-        if seat.down_since is not None or len(seat.reserved) == server.slots:
-            return False
-        if seat.reserved and server.overcommit_is_fatal and server.kv_tokens:
-            return sum(seat.reserved.values()) + need <= server.kv_tokens
-        return True
+    def _rank(self, ticket: Ticket) -> tuple[int, int]:
+        """Among equals, the first to come."""
+        if self._just_left and ticket.name in self._just_left:
+            return 0, -ticket.held
+        if not ticket.request.opens_attempt:
+            return 1, -ticket.state.tokens
+        if ticket.state.tokens:
+            return 2, -ticket.state.tokens
+        # One problem's attempts are alike in length. Mixing problems keeps the long ones apart.
+        return 3, self.running_for.get(ticket.request.problem, 0)
+
+    def _seat_for(self, ticket: Ticket) -> Seat | None:
+        left = self._just_left.get(ticket.name)
+        if left and left.down_since is None and not left.server.overcommit_is_fatal:
+            # It takes back the room that it had, while its tokens are still in the cache.
+            return left
+        seats = [seat for seat in self._seats if seat.fits(ticket)]
+        if len(seats) > 1:
+            return min(seats, key=lambda seat: seat.burden(ticket))
+        return seats[0] if seats else None
+
+    def _displace_for(self, ticket: Ticket) -> None:
+        """With few slots, the next attempt has often just taken the one that a check needs."""
+        if ticket.request.opens_attempt or self._displaced or any(s.lingering for s in self._seats):
+            return
+        young = [
+            running
+            for seat in self._seats
+            if seat.server.slots and seat.server.takes_token_ids and seat.down_since is None
+            for running in seat.places
+            if running.request.opens_attempt
+            and running.state.tokens < _DISPLACEABLE_TOKENS
+            and not (running.state.answer or running.state.forced)
+        ]
+        if young:
+            self._displaced = min(young, key=lambda running: running.state.tokens)
+            self._displaced.suspend("making room for a check")
 
     async def watch(self) -> None:
         """Follow the servers' load until cancelled. Raises once all have been down too long."""
@@ -150,29 +216,37 @@ class Pool:
         except* MiniCPMMathError as failures:
             raise failures.exceptions[0] from None
 
-    async def _poll(self, seat: _Seat) -> None:
+    async def _poll(self, seat: Seat) -> None:
         while True:
             try:
-                seat.gauges = await seat.server.gauges()
+                seat.observe(await seat.server.gauges())
                 seat.down_since = None
-                self._dispatch()
             except BrokenStream:
                 self.report_down(seat.server)
             except ServerError:
-                seat.gauges = None
+                seat.observe(None)
+            self._dispatch_soon()
             if (left := self.outage_left_s) is not None and left <= 0:
                 urls = ", ".join(server.url for server in self.servers)
                 raise ServerError(f"No answer from {urls} for {self._outage_s:.0f} s.")
+            self._poll_now[seat].clear()
             await asyncio.sleep(POLL_S)
+            if not seat.unsettled:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(QUIET_POLL_S - POLL_S):
+                        await self._poll_now[seat].wait()
 
     def loads(self) -> list[ServerLoad]:
+        """Asking keeps the figures fresh."""
+        for poll_now in self._poll_now.values():
+            poll_now.set()
         return [self._load(seat) for seat in self._seats]
 
-    def _load(self, seat: _Seat) -> ServerLoad:
-        server, gauges = seat.server, seat.gauges or Gauges(running=len(seat.reserved))
+    def _load(self, seat: Seat) -> ServerLoad:
+        server, gauges = seat.server, seat.gauges or Gauges(running=len(seat.places))
         usage = gauges.kv_usage
         if usage is None and server.kv_tokens:
-            usage = min(1.0, sum(ticket.held for ticket in seat.reserved) / server.kv_tokens)
+            usage = min(1.0, seat.held / server.kv_tokens)
         asleep = "asleep" in self._holds
         return ServerLoad(
             url=server.url,
@@ -186,3 +260,8 @@ class Pool:
             kv_estimated=gauges.kv_usage is None,
             preemptions=gauges.preemptions,
         )
+
+
+def _most_sockets() -> int:
+    """Each call holds one, and journals, scripts and token counts need the rest."""
+    return os.sysconf("SC_OPEN_MAX") // 2 if hasattr(os, "sysconf") else 256
