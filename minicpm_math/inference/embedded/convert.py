@@ -129,16 +129,16 @@ def _add_weights(
             raise not_convertible(name, f"it has a tensor {key}")
         weights = gguf.dequantize(tensor.mmap_bytes(), _Type[tensor.dtype]).reshape(tensor.shape)
         if ".q_proj." in key:
-            weights = _pair_rotary_rows(weights, config["num_attention_heads"])
+            weights = pair_rotary_rows(weights, config["num_attention_heads"])
         elif ".k_proj." in key:
-            weights = _pair_rotary_rows(weights, config["num_key_value_heads"])
+            weights = pair_rotary_rows(weights, config["num_key_value_heads"])
         quantizable = weights.ndim == 2 and weights.shape[1] % 32 == 0
         kind = _Type.Q8_0 if quantizable else _Type.F32
         writer.add_tensor(renamed, gguf.quantize(np.asarray(weights), kind), raw_dtype=kind)
         report(f"Converting {name} to GGUF", done, total)
 
 
-def _pair_rotary_rows(weights: np.ndarray, heads: int) -> np.ndarray:
+def pair_rotary_rows(weights: np.ndarray, heads: int) -> np.ndarray:
     """Transformers rotates row i of a head with row i + half; llama.cpp rotates neighbours."""
     width = len(weights) // heads
     within_head = np.arange(width).reshape(2, -1).T.ravel()

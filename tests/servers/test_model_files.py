@@ -1,0 +1,164 @@
+"""Naming a model, reading its header, converting it, and sizing a server for it."""
+
+import json
+
+import gguf
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.fake_llama import SHAPE, write_gguf
+
+from minicpm_math.errors import InputError, ServerError
+from minicpm_math.inference.embedded.convert import check_layout, pair_rotary_rows
+from minicpm_math.inference.embedded.header import read_metadata
+from minicpm_math.inference.embedded.install import wanted_specs
+from minicpm_math.inference.embedded.sizing import (
+    GIB,
+    MIB,
+    Memory,
+    free_memory,
+    kv_bytes_per_token,
+    plan_layout,
+)
+from minicpm_math.inference.embedded.source import DEFAULT_MODEL, choose_gguf, parse_source
+
+WHOLE = 131_072
+TWO_BILLION = {
+    "general.architecture": "llama",
+    "llama.context_length": WHOLE,
+    "llama.block_count": 42,
+    "llama.embedding_length": 2048,
+    "llama.attention.head_count": 16,
+    "llama.attention.head_count_kv": 2,
+}
+WEIGHTS = int(2.7e9)
+
+
+@pytest.mark.parametrize(
+    ("name", "repo", "choice"),
+    [
+        (None, DEFAULT_MODEL, ""),
+        ("Caldalis/MiniCPM5-2B-Math", DEFAULT_MODEL, ""),
+        ("owner/name-GGUF:Q4_K_M", "owner/name-GGUF", "Q4_K_M"),
+        ("owner/name/big/m.gguf", "owner/name", "big/m.gguf"),
+    ],
+)
+def test_hub_names(name, repo, choice):
+    assert (parse_source(name).repo, parse_source(name).choice) == (repo, choice)
+
+
+@pytest.mark.parametrize(
+    "name", ["smol", "./a/b", "~nobody/m", "a/m.gguf", "models/typo", "/a/b.gguf", "x" * 999, ""]
+)
+def test_a_mistyped_path_is_not_looked_up_on_the_hub(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "models").mkdir()
+    with pytest.raises(InputError, match="not a file or folder"):
+        parse_source(name)
+
+
+def test_edited_weights_are_converted_again(tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(b"1")
+    before = parse_source(str(tmp_path / "model.safetensors")).folder
+    assert parse_source(str(tmp_path)).folder == before
+    (tmp_path / "model.safetensors").write_bytes(b"22")
+    assert parse_source(str(tmp_path)).folder != before
+
+
+def test_choosing_among_gguf_files():
+    shards = [f"q8/m-Q8_0-0000{n}-of-00002.gguf" for n in (1, 2)]
+    files = ["README.md", "m-BF16.gguf", "m-F16.gguf", "mmproj-Q8_0.gguf", *shards]
+    assert choose_gguf(files, "", "repo") == choose_gguf(files, shards[0], "repo") == shards
+    assert choose_gguf(files, "f16", "repo") == ["m-F16.gguf"]
+    assert choose_gguf(["README.md"], "", "repo") == []
+    with pytest.raises(InputError, match=r"'Q2_K'.*m-BF16\.gguf"):
+        choose_gguf(files, "Q2_K", "repo")
+    with pytest.raises(InputError, match="several models"):
+        choose_gguf(["a-Q8_0.gguf", "b-Q8_0.gguf", "a-Q4_K_M.gguf"], "", "repo")
+
+
+def test_the_header_agrees_with_the_gguf_library(tmp_path):
+    path = write_gguf(tmp_path / "m.gguf")
+    ours, theirs = read_metadata(path), gguf.GGUFReader(path)
+    for key in ("tokenizer.ggml.pre", "llama.rope.freq_base", *(f"llama.{k}" for k in SHAPE)):
+        assert ours[key] == theirs.fields[key].contents()
+
+
+@given(data=st.data())
+def test_a_damaged_header_is_read_or_refused_plainly(data, tmp_path):
+    whole = write_gguf(tmp_path / "m.gguf").read_bytes()
+    at = data.draw(st.integers(0, len(whole)))
+    rest = data.draw(st.sampled_from([b"", whole[at + 4 :]]))
+    (tmp_path / "m.gguf").write_bytes(whole[:at] + data.draw(st.binary(max_size=4)) + rest)
+    try:
+        assert isinstance(read_metadata(tmp_path / "m.gguf"), dict)
+    except InputError as error:
+        assert "not a readable GGUF" in str(error)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"rope_scaling": {"rope_type": "llama3"}},
+        {"rope_parameters": {"rope_type": "yarn"}},
+        {"attention_bias": True},
+        {"hidden_act": "gelu"},
+    ],
+)
+def test_what_the_converter_would_drop_is_refused(change, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "llama"} | change))
+    with pytest.raises(InputError, match="a GGUF"):
+        check_layout("m", tmp_path / "config.json")
+
+
+def test_rotary_halves_become_neighbours():
+    assert pair_rotary_rows(np.arange(8), heads=2).tolist() == [0, 2, 1, 3, 4, 6, 5, 7]
+
+
+def test_cuda_is_asked_for_by_name_where_there_is_a_driver():
+    assert wanted_specs(9354, has_cuda=True) == ["llama.cpp >=9354 cuda*", "llama.cpp >=9354"]
+
+
+def test_gpus_are_read_from_the_device_list():
+    listing = (
+        "Available devices:\n  CUDA0: NVIDIA A (24000 MiB, 23000 MiB free)\n"
+        "  CUDA1: NVIDIA B (8000 MiB, 1000 MiB free)\n"
+        "  Vulkan0: NVIDIA A (24000 MiB, 23000 MiB free)\n  BLAS: MKL (0 MiB, 0 MiB free)\n"
+    )
+    assert free_memory(listing).gpu == 24_000 * MIB
+
+
+@pytest.mark.parametrize(
+    ("memory", "slots", "whole", "shared"),
+    [
+        (Memory(ram=6 * GIB), 4, False, True),
+        (Memory(ram=13 * GIB), 4, True, True),
+        (Memory(ram=128 * GIB), 4, True, False),
+        (Memory(ram=13 * GIB, gpu=4 * GIB), 4, True, True),
+        (Memory(ram=13 * GIB, gpu=23 * GIB), 16, True, True),
+        (Memory(ram=13 * GIB, gpu=79 * GIB), 12, True, False),
+    ],
+)
+def test_layouts(memory, slots, whole, shared):
+    layout = plan_layout(TWO_BILLION, WEIGHTS, memory)
+    assert (layout.slots, layout.context == WHOLE, layout.shared) == (slots, whole, shared)
+
+
+@given(
+    ram=st.integers(0, 200 * GIB),
+    gpu=st.just(0) | st.integers(0, 200 * GIB),
+    gpu_uses_ram=st.booleans(),
+    context=st.none() | st.integers(256, 2 * WHOLE),
+)
+def test_a_layout_fits_its_memory_and_prefers_the_whole_context(ram, gpu, gpu_uses_ram, context):
+    room, each = ram + gpu * (not gpu_uses_ram), kv_bytes_per_token(TWO_BILLION)
+    wanted = min(context or WHOLE, WHOLE)
+    try:
+        layout = plan_layout(TWO_BILLION, WEIGHTS, Memory(ram, gpu, gpu_uses_ram), context)
+    except ServerError:
+        assert room < 2 * WEIGHTS
+        return
+    assert WEIGHTS + layout.kv_tokens * each < room
+    assert layout.context <= min(wanted, layout.kv_tokens)
+    assert layout.context == wanted or room < 2 * (WEIGHTS + wanted * each)
