@@ -153,6 +153,8 @@ class BatchScreen(ListScreen[Problem], PollingScreen):
         return None if problem.id in self.source.open else self.source.results.get(problem.id)
 
     def _state(self, problem: Problem) -> Span:
+        if problem.id in self.source.damaged:
+            return RUN_STATES["damaged"]
         if outcome := self._outcome(problem):
             return outcome_span(outcome)
         if problem.id in self.source.open:

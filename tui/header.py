@@ -26,7 +26,6 @@ def title_row(source: Source, title: str, status: Span, width: int, *, steered: 
     marks = {
         "SCRIPTED: no model" if width >= 100 else "SCRIPTED": source.scripted,
         "STEERED": steered,
-        "PAUSED": source.paused,
     }
     badges: list[Row] = [[(f" {text} ", "badge")] for text, applies in marks.items() if applies]
     name: Row = [(f"{one_line(source.command)} ", "accent"), (title, "strong")]

@@ -60,7 +60,7 @@ class LiveSource(Source):
             return super().status
         if self.progress and not self.open:
             return ("○ starting", "muted")
-        return ("‖ paused", "warn") if self.paused else ("● running", "live")
+        return (" ‖ paused: p goes on ", "badge") if self.paused else ("● running", "live")
 
     def state(self, problem_id: str) -> ProblemState:
         """A finished problem is read from disk once, not at every frame."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from minicpm_math.errors import StorageError
 from minicpm_math.runs.folder import RunFolder
 from minicpm_math.runs.journal import JournalReader
 from minicpm_math.runs.records import Mode, Outcome, Problem, ServerLoad
@@ -33,6 +34,8 @@ class Source(ABC):
         self.results: Mapping[str, Outcome] = {}
         self.open: Mapping[str, ProblemState] = {}
         """Problems that have started and not finished."""
+        self.damaged: set[str] = set()
+        """Problems whose journals cannot be read."""
         self.loads: Sequence[ServerLoad] = []
         self.progress: Progress | None = None
         self.live = False
@@ -52,7 +55,11 @@ class Source(ABC):
     @property
     def status(self) -> Span:
         if self.live:
-            return ("● following, read-only", "live")
+            return (
+                ("‖ paused, read-only", "warn")
+                if self.paused
+                else ("● following, read-only", "live")
+            )
         done = len(self.results) == len(self.problems) and not self.open
         return RUN_STATES["finished" if done else "stopped"]
 
@@ -87,13 +94,13 @@ class StoredSource(Source):
         self._readers: dict[str, JournalReader] = {}
         self._results_stamp: object = None
         self._focus: str | None = None
-        self._behind = False
+        self._behind = self._caught_up = False
         self.poll()
 
     def state(self, problem_id: str) -> ProblemState:
         if problem_id != self._focus:
-            self._focus = problem_id
             self._reader(problem_id).read()
+            self._focus = problem_id
         return self._readers[problem_id].state
 
     def _reader(self, problem_id: str) -> JournalReader:
@@ -106,6 +113,10 @@ class StoredSource(Source):
             self._readers[self._focus].read()
         if due or self._behind:
             self._read_journals()
+        if not self._caught_up:
+            # What is read while catching up was not generated just now.
+            self.rate, self.long_rate = Rate(), Rate(120)
+            self._caught_up = not self._behind
         states = {name: reader.state for name, reader in self._readers.items()}
         self.open = {
             name: state for name, state in states.items() if state.id and not state.outcome
@@ -131,12 +142,14 @@ class StoredSource(Source):
     def _read_journals(self) -> None:
         """A night's journals take seconds to fold, so each frame takes only its share."""
         deadline, self._behind = time.monotonic() + _READ_FOR_S, True
-        for reader in self._readers.values():
-            for _ in reader.events():
-                if time.monotonic() > deadline:
-                    # Catching up is not generating.
-                    self.rate, self.long_rate = Rate(), Rate(120)
-                    return
+        for name, reader in self._readers.items():
+            try:
+                late = any(time.monotonic() > deadline for _ in reader.events())
+            except StorageError:
+                self.damaged.add(name)
+                continue
+            if late:
+                return
         self._behind = False
 
 
@@ -168,13 +181,8 @@ class Watched:
     def seconds(self) -> float:
         """The problem's running time, which goes on between its events."""
         seconds, seen_at = self._last_event
-        ticking = self.live and self.state.id and not self.source.paused
+        ticking = self.live and self.state.id
         return seconds + self.source.now() - seen_at if ticking else seconds
-
-    @property
-    def steered(self) -> bool:
-        """A pause changes no result, so it does not count."""
-        return any(step.action not in ("pause", "unpause") for step in self.state.steering)
 
     @property
     def rate(self) -> float:

@@ -6,6 +6,7 @@ from textual.binding import Binding
 from textual.validation import Integer
 
 from minicpm_math.errors import MiniCPMMathError
+from minicpm_math.methods.catalogue import STEERABLE
 from minicpm_math.runs.events import Steered
 from minicpm_math.runs.state import CallState, CandidateState, ProblemState
 
@@ -62,7 +63,7 @@ class SteeringScreen(PollingScreen):
             and not (call.forced or call.answer)
         )
         state = self.watched.state if self.watched else ProblemState()
-        searches = state.method not in ("", "verify", "samples")
+        searches = state.method in STEERABLE
         settled = state.outcome is not None and state.outcome.status == "accepted"
         applies = {
             "cancel": unfinished,

@@ -53,4 +53,4 @@ class ProofScreen(SteeringScreen):
         watched = self.watched
         status = standing(self.candidate, watched.state, live=watched.live)
         title = one_line(f"candidate {self._candidate}")
-        return [title_row(watched.source, title, status, width, steered=watched.steered)]
+        return [title_row(watched.source, title, status, width, steered=watched.state.steered)]

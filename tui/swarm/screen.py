@@ -121,7 +121,7 @@ class SwarmScreen(SteeringScreen):
         self.call_after_refresh(self._focus_main)
 
     def _focus_main(self) -> None:
-        self.set_focus(self.focus_chain[0])
+        self.set_focus(next(iter(self.focus_chain), None))
 
     def _problem(self, width: int) -> list[Row]:
         lines = paragraph(self._statement, width, 6)
@@ -142,7 +142,7 @@ class SwarmScreen(SteeringScreen):
             figures.append(figure(phases.count("queued") + phases.count("suspended"), "queued"))
         figures.append(figure(phases.count("finished"), "done"))
         return [
-            title_row(source, title, self._status(), width, steered=watched.steered),
+            title_row(source, title, self._status(), width, steered=watched.state.steered),
             spread(joined(figures), [], width),
             *(server_rows(source, width) if watched.live else []),
             *progress_rows(source, width),

@@ -1,0 +1,230 @@
+"""What the screens cost, in a real pseudo-terminal at 200x50. Writes results/screens.md."""
+
+import asyncio
+import multiprocessing
+import os
+import platform
+import random
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from statistics import median, quantiles
+from tempfile import TemporaryDirectory
+
+from screens_baseline import PROBLEM, STREAMS
+from screens_terminal import Terminal
+
+from minicpm_math.runs import events as ev
+from minicpm_math.runs.folder import RunFolder, RunInfo
+from minicpm_math.runs.journal import JournalWriter
+from minicpm_math.runs.records import Message, Problem
+from minicpm_math.simulator.model import Ask, Script
+from minicpm_math.simulator.server import SimulatedServer
+
+TOKENS_PER_S = 100
+WARM_UP_S, WINDOW_S, KEYS, REPEATS = 4, 10, 100, 5
+WORDS = "so then the sum of squares is n ≤ 2k + 1 and hence we check x^2 mod 5 again"
+APP = [str(Path(sys.executable).with_name("minicpm-math"))]
+BASELINE = [sys.executable, str(Path(__file__).with_name("screens_baseline.py"))]
+RESULTS = Path(__file__).parents[2] / "results" / "screens.md"
+
+
+def thought(words: int, seed: int) -> str:
+    """Short paragraphs of mathematical words, some beyond ASCII."""
+    vocabulary = WORDS.split()
+    draw = random.Random(seed)
+    return "".join(
+        draw.choice(vocabulary) + ("\n\n" if draw.random() < 0.03 else " ") for _ in range(words)
+    )
+
+
+def serve(chunked: bool, pipe: Connection) -> None:
+    def model(ask: Ask) -> Script:
+        return Script(thought(12_000, ask.seed or 0), r"\boxed{338350}")
+
+    async def listen() -> None:
+        server = SimulatedServer(
+            model,
+            dialect="vllm" if chunked else "plain",
+            slots=STREAMS,
+            kv_tokens=STREAMS * 131_072,
+            tokens_per_s=TOKENS_PER_S,
+            log=False,
+        )
+        async with server.serve() as url:
+            pipe.send(url)
+            await asyncio.Future()
+
+    asyncio.run(listen())
+
+
+@contextmanager
+def server(*, chunked: bool) -> Iterator[str]:
+    ours, theirs = multiprocessing.Pipe()
+    process = multiprocessing.Process(target=serve, args=(chunked, theirs))
+    process.start()
+    try:
+        yield ours.recv()
+    finally:
+        process.kill()
+        process.join()
+
+
+@dataclass(frozen=True)
+class Load:
+    cpu: float
+    kept_up: float
+    keys_s: Sequence[float]
+
+    @property
+    def cpu_at_full_rate(self) -> float:
+        return self.cpu / min(self.kept_up, 1)
+
+
+def under_load(out: Path, variables: Mapping[str, str], *, ours: bool, chunked: bool) -> Load:
+    with server(chunked=chunked) as url:
+        flags = f"-n {STREAMS} --concurrency {STREAMS} --no-early-stop --base-url {url}".split()
+        command = [*APP, "solve", PROBLEM, *flags, "--out"] if ours else [*BASELINE, url]
+        with Terminal([*command, str(out)], variables) as terminal:
+            terminal.wait_for("squares is|hence")
+            terminal.idle(WARM_UP_S)
+            journal = RunFolder(out).journal("problem")
+            tokens, seconds = journal.read().tokens, journal.state.seconds
+            cpu, began = terminal.cpu_seconds(), time.perf_counter()
+            terminal.idle(WINDOW_S)
+            share = (terminal.cpu_seconds() - cpu) / (time.perf_counter() - began)
+            rate = (journal.read().tokens - tokens) / max(journal.state.seconds - seconds, 1)
+            return Load(share, rate / (STREAMS * TOKENS_PER_S), arrows(terminal) if ours else ())
+
+
+def arrows(terminal: Terminal) -> list[float]:
+    """Move between two panes at random moments, until the whole new border is drawn."""
+    moves = [("\x1b[C", "╮┏━ S.*┗━"), ("\x1b[D", "━┓╭─ S[^╭]*╮╭.*┗━")]
+    draw, times = random.Random(0), []
+    for number in range(KEYS):
+        times.append(terminal.press(*moves[number % 2]))
+        terminal.idle(draw.uniform(0.05, 0.2))
+    return times
+
+
+def stored(path: Path, title: str, words: int = 0) -> None:
+    folder = RunFolder(path)
+    (path / "journal").mkdir(parents=True)
+    folder.write_info(
+        RunInfo("solve", "solve", "vote", title, "2026-01-01T00:00:00+00:00", problems=1)
+    )
+    if words:
+        folder.write_problems([Problem("problem", PROBLEM)])
+        writer = JournalWriter(folder.journal_path("problem"), 0)
+        for event in (
+            ev.ProblemOpened("problem", "vote"),
+            ev.CallQueued("S1", "solver", (Message("user", PROBLEM),)),
+            ev.CallStarted("S1", "", 20, words),
+            ev.TextArrived("S1", "thinking", thought(words, 0) + "LAST WORDS", words),
+        ):
+            writer.append(event, 0)
+        writer.write()
+
+
+def first_frame(
+    command: Sequence[str], variables: Mapping[str, str], sign: str
+) -> tuple[float, float]:
+    """Median seconds, and seconds of CPU, from starting the process."""
+    times = []
+    for _ in range(REPEATS):
+        with Terminal(command, variables) as terminal:
+            terminal.wait_for(sign)
+            times.append((time.perf_counter() - terminal.started, terminal.cpu_seconds()))
+    return median(wall for wall, _ in times), median(cpu for _, cpu in times)
+
+
+def opening(
+    command: Sequence[str], variables: Mapping[str, str], ready: str, key: str, sign: str
+) -> tuple[float, float]:
+    """Median seconds, and seconds of CPU, from a key: the first time in each process."""
+    times = []
+    for _ in range(REPEATS):
+        with Terminal(command, variables) as terminal:
+            terminal.wait_for(ready)
+            terminal.idle(1)
+            cpu = terminal.cpu_seconds()
+            times.append((terminal.press(key, sign), terminal.cpu_seconds() - cpu))
+    return median(wall for wall, _ in times), median(cpu for _, cpu in times)
+
+
+def load_table(home: Path, variables: Mapping[str, str]) -> Iterator[str]:
+    yield "| Server | Screen | CPU, one core | Input kept up with | Key to paint, p50 / p95 |"
+    yield "|---|---|---|---|---|"
+    for chunked, name in (
+        (True, "vLLM, 16 tokens a chunk"),
+        (False, "Plain, a chunk for each token"),
+    ):
+        ours = under_load(home / f"ours-{chunked}", variables, ours=True, chunked=chunked)
+        log = under_load(home / f"log-{chunked}", variables, ours=False, chunked=chunked)
+        keys = (
+            f"{median(ours.keys_s) * 1000:.0f} / {quantiles(ours.keys_s, n=20)[-1] * 1000:.0f} ms"
+        )
+        ratio = log.cpu_at_full_rate / ours.cpu_at_full_rate
+        yield f"| {name} | ours | {ours.cpu:.0%} | {ours.kept_up:.0%} | {keys} |"
+        cpu = f"{log.cpu:.0%} ({ratio:.1f}x ours for each token)"
+        yield f"| | `Log.write` per token | {cpu} | {log.kept_up:.0%} | |"
+
+
+def opening_table(home: Path, variables: Mapping[str, str]) -> Iterator[str]:
+    stored(home / "long", "long", 131_072)
+    for number in range(1000):
+        stored(home / "many" / f"run-{number}", f"Stored run {number}")
+    many = {**variables, "MINICPM_MATH_RUNS": str(home / "many")}
+    long = [*APP, "browse", str(home / "long")]
+    measured = {
+        "Home screen's first frame, from starting the process | 1,000": first_frame(
+            APP, many, "paste a problem"
+        ),
+        "A 128K-token transcript, from the key | 200": opening(
+            long, variables, "LAST.*WORDS", "\r", "prompt 20.*WORDS"
+        ),
+        "A list of 1,000 runs, from the key | 1,000": opening(
+            APP, many, "Stored run", "\x12", "1,000.*Stored run"
+        ),
+    }
+    yield "| Opening | Target, ms | Wall, ms | CPU, ms |"
+    yield "|---|---|---|---|"
+    for name, (wall, cpu) in measured.items():
+        yield f"| {name} | {wall * 1000:,.0f} | {cpu * 1000:,.0f} |"
+
+
+def report(home: Path) -> Iterator[str]:
+    variables = {
+        "MINICPM_MATH_RUNS": str(home / "runs"),
+        "MINICPM_MATH_CONFIG": str(home / "config.toml"),
+        "MINICPM_MATH_DISCOVER": "",
+    }
+    yield "# What the screens cost\n"
+    yield (
+        "Measured in a real pseudo-terminal at 200x50, against a **simulated** server in another "
+        f"process: {STREAMS} streams at {TOKENS_PER_S} tokens/s each. CPU is the engine and the "
+        f"screen together, over {WINDOW_S} s. Input kept up with is the tokens journalled, against "
+        "that rate. The baseline has the same engine and 64 `Log` widgets, twelve in view. "
+        "Targets: 35% of a core, half the baseline's CPU, and 50 ms at p95.\n"
+    )
+    yield from load_table(home, variables)
+    yield f"\nMedians of {REPEATS} fresh processes:\n"
+    yield from opening_table(home, variables)
+    yield "\nCommand: `python eval/benchmarks/screens.py`"
+    yield (
+        f"\nHardware: {os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python "
+        f"{platform.python_version()}; load average {os.getloadavg()[0]:.1f} at the end."
+    )
+
+
+if __name__ == "__main__":
+    lines = []
+    with TemporaryDirectory() as scratch:
+        for line in report(Path(scratch)):
+            print(line, flush=True)
+            lines.append(line)
+    RESULTS.write_text("\n".join(lines) + "\n")

@@ -1,0 +1,129 @@
+import asyncio
+import subprocess
+import sys
+
+import pytest
+from minicpm_math.tui.app import MathApp
+from minicpm_math.tui.home.screen import HomeScreen
+from support import scenes
+from support.piloting import LARGE, using, watching
+from support.scripted import PASS, PROOF, scripted
+
+from minicpm_math.engine.engine import Engine
+from minicpm_math.engine.job import single_job
+from minicpm_math.engine.settings import load_settings
+from minicpm_math.errors import DownloadError
+from minicpm_math.folders import runs_folder
+from minicpm_math.runs.folder import RunFolder
+from minicpm_math.simulator.model import Script
+
+SCRIPTS = {"*.v?": PASS, "S*": Script("So.", r"\boxed{4}"), "*": Script("Easy.", PROOF)}
+
+
+def at_home(size=(80, 24), **flags):
+    return using(MathApp(lambda: HomeScreen({"no_exec": True} | flags)), size)
+
+
+async def test_pasted_problem_runs_with_the_chosen_task_and_profile():
+    async with scripted(SCRIPTS, context=8192).serve() as url, at_home(base_url=url) as person:
+        await person.sees("simulated", "8,192 context", "(●) standard")
+        await person.pastes("What is [b]2\x1b\r\nplus 2?")
+        await person.sees("What is [b]2")
+        await person.presses("tab", "down", "tab", "up")
+        await person.sees("(●) solve", "(●) quick", "solvers with")
+        await person.presses("enter")
+        await person.sees("Answer: 4")
+        await person.presses("escape")
+        await person.sees("■ finished", "plus 2?")
+    (folder,) = RunFolder.find(runs_folder())
+    assert folder.problems()[0].statement == "What is [b]2\nplus 2?"
+    assert folder.info().settings["profile"]["name"] == "quick"
+
+
+async def test_examples_and_files_fill_the_box_and_mistakes_are_explained(tmp_path):
+    (tmp_path / "problem.txt").write_text("\ufeffShow that 证明 [/2].")
+    async with at_home() as person:
+        await person.presses("ctrl+s")
+        await person.sees("Type or paste a problem first")
+        await person.presses("escape", "ctrl+l")
+        await person.sees("Watch a scripted swarm")
+        await person.presses("end", "up", "enter")
+        await person.sees("(●) solve")
+        assert person.app.screen.query_one("Statement").text
+        await person.presses("ctrl+o")
+        await person.answers(str(tmp_path / "problem.tx"))
+        await person.sees("There is no file")
+        await person.presses("end", "t", "enter")
+        await person.sees("Show that 证明 [/2].", "^s Start")
+
+
+async def test_stopped_run_is_resumed_from_home_beside_a_damaged_one():
+    damaged = scenes.store(runs_folder() / "broken")
+    (damaged.path / "run.json").write_text("{")
+    server = scripted(SCRIPTS | {"*": Script("Hm.", PROOF, filler=100_000)}, tokens_per_s=2000)
+    async with server.serve() as url, at_home(LARGE, base_url=url, provers=1) as person:
+        await person.pastes("Prove that 2a + 2b is even.")
+        await person.presses("ctrl+s")
+        await person.sees("● thinking")
+        await person.presses("escape")
+        await person.sees("Stop the run?")
+        await person.presses("enter")
+        await person.sees("Past runs", "‖ stopped", "✗ damaged")
+        await person.presses("shift+tab", "R")
+        await person.sees("● thinking")
+    assert [bool(ask.prefix) for ask in server.asks] == [False, True]
+
+
+async def test_a_server_that_refuses_returns_the_person_home_with_their_text():
+    async with scripted(SCRIPTS, api_key="k").serve() as url, at_home(base_url=url) as person:
+        await person.sees("✗ cannot be used")
+        await person.pastes("Prove that 2a + 2b is even.")
+        await person.presses("ctrl+s")
+        await person.sees("The run stopped", "key")
+        await person.presses("escape")
+        await person.sees("^s Start", "Prove that 2a + 2b is even.")
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    """An engine whose download gets half way, and fails once `failure` is set."""
+    failure = asyncio.Event()
+
+    async def download(model, stack, on_progress):
+        on_progress("Downloading the model", 800_000_000, 1_600_000_000)
+        await failure.wait()
+        raise DownloadError("Cannot reach the [hub].")
+
+    monkeypatch.setattr("minicpm_math.engine.servers._local_server", download)
+    job = single_job("prove", "Prove that 2a + 2b is even.")
+    return Engine(job, load_settings(no_exec=True, provers=1)), failure
+
+
+async def test_failed_download_offers_a_server_instead(offline):
+    engine, failure = offline
+    async with scripted(SCRIPTS).serve() as url, watching(engine) as person:
+        await person.sees("Downloading the model", "50% of 1.6GB")
+        failure.set()
+        await person.sees("Cannot reach the [hub].", "--base-url", "--model", "demo")
+        await person.presses("down", "enter")
+        await person.answers(url)
+        await person.sees("✓ accepted")
+    assert person.app.hosted.error is None
+
+
+async def test_the_demo_is_never_taken_for_the_persons_result(offline):
+    engine, failure = offline
+    failure.set()
+    async with watching(engine) as person:
+        await person.sees("The download failed")
+        await person.presses("end", "enter")
+        await person.sees("SCRIPTED", "P1 prover")
+    assert isinstance(person.app.hosted.error, DownloadError)
+
+
+def test_first_frame_does_not_wait_for_the_engine():
+    code = (
+        "import sys, minicpm_math.tui.app, minicpm_math.tui.home.screen\n"
+        "print([m for m in ('pydantic', 'httpx', 'aiohttp', 'sympy') if m in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
