@@ -1,6 +1,6 @@
 """Graded runs as tables for the terminal, one JSON object, or rows for a spreadsheet."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import combinations
 from typing import Any
