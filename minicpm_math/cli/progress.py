@@ -56,8 +56,7 @@ class Reporter:
     def status(self) -> str:
         engine = self._engine
         if waiting := engine.progress:
-            size = f": {waiting.done / 1e6:,.0f} of {waiting.total / 1e6:,.0f} MB"
-            return waiting.text + (size if waiting.total else "")
+            return str(waiting)
         if self._began is None:
             return ""
         seconds = max(self._now() - self._began, 1e-3)

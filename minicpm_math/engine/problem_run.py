@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from minicpm_math.errors import InputError
-from minicpm_math.methods.catalogue import Method
+from minicpm_math.methods.catalogue import STEERABLE, Method
 from minicpm_math.methods.profile import MOST_ATTEMPTS, Profile
 from minicpm_math.methods.session import Finding, Services, Session
 from minicpm_math.runs import events as ev
@@ -74,7 +74,7 @@ class ProblemRun:
             calls=sum(call.started_at is not None for call in state.calls.values()),
             seconds=round(self._now() - self._began, 3),
             missing=session.missing,
-            steered=any(s.action not in ("pause", "unpause") for s in state.steering),
+            steered=state.steered,
             notes=(*state.notes, *_failures(state)),
         )
         answered = any(b.finish not in ("failed", "skipped") for b in outcome.ballots)
@@ -113,7 +113,7 @@ class ProblemRun:
             raise InputError(f"There is no proof {action.target} to reject.")
         if action.action in ("cancel", "write_up") and action.target is None:
             raise InputError("Choose a call first.")
-        if action.action == "add" and self.state.method not in ("swarm", "vote", "deep", "lanes"):
+        if action.action == "add" and self.state.method not in STEERABLE:
             raise InputError("This run has no provers or solvers to add to.")
         if action.action == "add" and not 1 <= action.count <= MOST_ATTEMPTS:
             raise InputError(f"Add between 1 and {MOST_ATTEMPTS} at a time.")

@@ -1,9 +1,9 @@
 """Settings from flags, then `MINICPM_MATH_*` variables, then the config file, then the profile."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
@@ -42,6 +42,35 @@ class Settings(BaseModel):
     stall_s: Annotated[float, Field(gt=0)] = 60
     outage_s: Annotated[float, Field(ge=0)] = 600
     out: Path | None = Field(default=None, exclude=True)
+
+
+class Options(TypedDict, total=False):
+    """The command line's flags, as keyword arguments of the Python API."""
+
+    base_url: str | Sequence[str]
+    servers: str | Path
+    model: str
+    api_key: str
+    verifier_base_url: str | Sequence[str]
+    verifier_model: str
+    verifier_api_key: str
+    share_gpu: bool
+    profile: str | Path | Profile
+    max_tokens: int | str
+    budget: int | str
+    temperature: float
+    top_p: float
+    seed: int
+    provers: int
+    verifiers: int
+    rounds: int
+    solvers: int
+    coders: int
+    early_stop: bool
+    no_exec: bool
+    jobs: int
+    concurrency: int
+    out: str | Path
 
 
 _PROFILE_KEYS = [key for key in Profile.model_fields if key not in ("name", "description")]

@@ -9,7 +9,7 @@ from pathlib import Path
 from minicpm_math.runs.files import digest
 
 _PACKAGE = Path(__file__).parents[1]
-_FIELD = re.compile(r"\{\{(\w+)\}\}")
+_FIELD = re.compile(r"(\n\n(?=\{\{\w+\}\}(?:\n|$))|)\{\{(\w+)\}\}")
 _CUT = "\n[...]\n"
 
 
@@ -37,7 +37,11 @@ class Prompt:
 
     def __str__(self) -> str:
         # One pass, so that a field's own text is never read as a placeholder.
-        return _FIELD.sub(lambda found: self.fields[found[1]], self.template).strip()
+        return _FIELD.sub(self._field, self.template).strip()
+
+    def _field(self, found: re.Match[str]) -> str:
+        """An empty field takes the blank lines before it along."""
+        return found[1] + text if (text := self.fields[found[2]]) else ""
 
     @property
     def elastic_length(self) -> int:
@@ -46,7 +50,10 @@ class Prompt:
     def shortened(self, characters: int) -> "Prompt":
         """Cut each elastic field down to `characters`, so the longest lose the most."""
         cut = {name: shorten(self.fields[name], characters) for name in self.elastic}
-        return replace(self, fields={**self.fields, **cut})
+        return self.filled(**cut)
+
+    def filled(self, **fields: str) -> "Prompt":
+        return replace(self, fields={**self.fields, **fields})
 
 
 def prompt(name: str, *elastic: str, **fields: str) -> Prompt:

@@ -45,6 +45,11 @@ class Reply:
     forced: bool = False
 
     @property
+    def ran(self) -> bool:
+        """The model had its chance. If not, asking again would fare no better."""
+        return self.finish in ("stop", "length", "loop")
+
+    @property
     def whole(self) -> bool:
         """The model ended the answer itself. Anything else may be a fragment of a thought."""
         return self.finish == "stop" and bool(self.answer.strip())

@@ -82,14 +82,19 @@ def record(session: Session, candidate: Candidate, review: ev.Reviewed) -> ev.Re
 
 
 def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Best first. Agreement on the answer only settles ties, and then the earlier one wins."""
+    """Best first. Agreement on the answer only settles ties.
+
+    Among equals the original beats its repair, and the lowest number wins. The order of finishing
+    plays no part, so that a server's hiccup cannot change the result.
+    """
     answers = {candidate: candidate.answer for candidate in candidates}
 
     def merit(candidate: Candidate) -> tuple[float, ...]:
         answer = answers[candidate]
         return *candidate.standing, 0 if answer is None else list(answers.values()).count(answer)
 
-    return sorted(candidates, key=merit, reverse=True)
+    by_age = sorted(candidates, key=lambda c: (c.proposed.round, len(c.id), c.id))
+    return sorted(by_age, key=merit, reverse=True)
 
 
 def submit(best: Candidate | None, finalists: Sequence[Candidate] = ()) -> Outcome:

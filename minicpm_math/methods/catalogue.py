@@ -17,6 +17,9 @@ METHODS = {
     "deep": "deep:prove",
 }
 
+STEERABLE = ("swarm", "vote", "lanes", "deep")
+"""Those to which a person can add provers or solvers."""
+
 
 def method_named(name: str) -> Method:
     method: Method = resolve_name(f"{__package__}.{METHODS[name]}")

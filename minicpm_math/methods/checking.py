@@ -1,14 +1,15 @@
 """Checking a candidate: one verifier screens, the lab tests, and the other verifiers confirm."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from minicpm_math.inference.prompt import Prompt, prompt, template
-from minicpm_math.inference.request import Reply
 from minicpm_math.methods.candidates import Candidate, move, record
+from minicpm_math.methods.exact import exact_check
 from minicpm_math.methods.lab import run_lab
 from minicpm_math.methods.session import Session
 from minicpm_math.methods.verdicts import Reading, objection, read_review
 from minicpm_math.runs import events as ev
+from minicpm_math.runs.records import ModelName
 
 HUNTS = ("assertions", "falsehoods", "cases")
 
@@ -20,19 +21,32 @@ def hunts_of(number: int, verifiers: int) -> Sequence[str]:
     return [HUNTS[(number - 1) % len(HUNTS)]]
 
 
-async def check(session: Session, candidate: Candidate, verifiers: int | None = None) -> Candidate:
-    """Stop at the first objection. Accept only if every verifier passed the proof."""
+async def check(
+    session: Session,
+    candidate: Candidate,
+    verifiers: int | None = None,
+    further: Callable[[], int] = lambda: 0,
+    further_model: ModelName = "verifier",
+) -> Candidate:
+    """Stop at the first objection. Accept only if every verifier passed the proof.
+
+    `further` says how many more reviews then get the chance to object to it.
+    """
     verifiers = session.profile.verifiers if verifiers is None else verifiers
     for number in range(1, verifiers + 1):
         if number <= 2:
             move(session, candidate, "screening" if number == 1 else "confirming")
-        await review(session, candidate, number, hunts_of(number, verifiers))
-        if number == 1 and not candidate.objected:
+        found = await review(session, candidate, number, hunts_of(number, verifiers))
+        if number == 1 and found.verdict == "pass":
             await gather_evidence(session, candidate)
         if candidate.objected:
             break
     passes = sum(review.verdict == "pass" for review in candidate.reviews)
-    return conclude(session, candidate, passed=0 < verifiers <= passes)
+    passed = 0 < verifiers <= passes
+    for number in range(verifiers + 1, verifiers + 1 + (further() if passed else 0)):
+        if not candidate.objected:
+            await review(session, candidate, number, hunts_of(number, verifiers), further_model)
+    return conclude(session, candidate, passed=passed)
 
 
 def conclude(session: Session, candidate: Candidate, *, passed: bool) -> Candidate:
@@ -49,43 +63,44 @@ def conclude(session: Session, candidate: Candidate, *, passed: bool) -> Candida
 
 
 async def review(
-    session: Session, candidate: Candidate, number: int, hunts: Sequence[str]
+    session: Session,
+    candidate: Candidate,
+    number: int,
+    hunts: Sequence[str],
+    model: ModelName = "verifier",
 ) -> ev.Reviewed:
-    """An unreadable review is asked for once more, and then stands as no verdict."""
-    call, kind, problem = f"{candidate.id}.v{number}", ", ".join(hunts), session.problem.statement
-    reply: Reply | None = None
-    reading = Reading("none")
-    for name, reminder in ((call, ""), (f"{call}.again", template("verifier_reminder"))):
-        asked = _review_prompt(problem, candidate, hunts, reminder)
-        reply = await session.ask(
-            name, "verifier", asked, subject=candidate.id, detail=kind, model="verifier"
-        )
-        if reply.whole:
-            shown = f"{problem}\n{candidate.evidence}"
-            reading = read_review(reply.answer, candidate.text, shown, session.profile.pass_grade)
-        if reading.verdict != "none" or reply.finish in ("cancelled", "failed", "skipped"):
-            break
-    assert reply is not None
-    if reply.finish == "skipped":
-        session.note(f"{candidate.id} could not be reviewed: the context or budget has no room.")
+    call, kind = f"{candidate.id}.v{number}", ", ".join(hunts)
+    asked = review_prompt(session.problem.statement, candidate.text, candidate.evidence, hunts)
+    call, reading = await ask_review(session, call, asked, candidate.id, kind, model)
     found = ev.Reviewed(
-        candidate.id, reply.call, kind, reading.verdict, reading.grade, reading.objections
+        candidate.id, call, kind, reading.verdict, reading.grade, reading.objections
     )
     return record(session, candidate, found)
 
 
-def _review_prompt(
-    problem: str, candidate: Candidate, hunts: Sequence[str], reminder: str
-) -> Prompt:
-    return prompt(
-        "verifier",
-        "evidence",
-        problem=problem,
-        proof=candidate.text,
-        evidence=candidate.evidence,
-        hunt=" ".join(template(f"hunt_{hunt}") for hunt in hunts),
-        reminder=reminder,
-    )
+def review_prompt(problem: str, proof: str, evidence: str, hunts: Sequence[str]) -> Prompt:
+    hunt = " ".join(template(f"hunt_{hunt}") for hunt in hunts)
+    fields = {"problem": problem, "proof": proof, "evidence": evidence}
+    return prompt("verifier", "evidence", **fields, hunt=hunt, reminder="")
+
+
+async def ask_review(
+    session: Session, call: str, asked: Prompt, subject: str, kind: str, model: ModelName
+) -> tuple[str, Reading]:
+    """An unreadable review is asked for once more, and then stands as no verdict."""
+    shown = f"{asked.fields['problem']}\n{asked.fields['evidence']}"
+    reading, again = Reading("none"), asked.filled(reminder=template("verifier_reminder"))
+    for name, wording in ((call, asked), (f"{call}.again", again)):
+        reply = await session.ask(
+            name, "verifier", wording, subject=subject, detail=kind, model=model
+        )
+        if reply.whole:
+            reading = read_review(
+                reply.answer, asked.fields["proof"], shown, session.profile.pass_grade
+            )
+        if reading.verdict != "none" or not reply.ran:
+            break
+    return name, reading
 
 
 async def gather_evidence(session: Session, candidate: Candidate) -> None:
@@ -98,8 +113,6 @@ async def gather_evidence(session: Session, candidate: Candidate) -> None:
         candidate.evidence = await run_lab(session, candidate)
     if not profile.exact_checks:
         return
-    from minicpm_math.methods.exact import exact_check
-
     exact = await exact_check(session, candidate.proposed)
     if exact and exact.outcome == "counterexample":
         text = str(prompt("counterexample", claim=exact.claim, detail=exact.detail))

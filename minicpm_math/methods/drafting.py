@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from minicpm_math.inference.prompt import prompt, template
 from minicpm_math.inference.request import Reply
 from minicpm_math.methods.candidates import Candidate, move, propose
+from minicpm_math.methods.extension import extended_proof
 from minicpm_math.methods.session import Session
 
 SHORT_WRITE_UP = 600
@@ -38,8 +39,10 @@ async def draft(session: Session, number: int) -> Candidate | None:
     return await written_up(session, await attempt(session, number))
 
 
-async def repair(session: Session, flawed: Candidate, round_: int) -> Candidate | None:
-    call = f"{flawed.id}.r{round_}"
+async def repair(
+    session: Session, flawed: Candidate, round_: int, *, call: str = "", extend: bool = False
+) -> Candidate | None:
+    call = call or f"{flawed.id}.r{round_}"
     move(session, flawed, "repairing")
     asked = prompt(
         "refiner",
@@ -56,12 +59,13 @@ async def repair(session: Session, flawed: Candidate, round_: int) -> Candidate 
         reply = await session.ask(
             call, "refiner", asked, subject=call, detail=f"repairs {flawed.id}"
         )
+        if extend:
+            reply = await extended_proof(session, reply)
     finally:
         if not session.stopping:
             move(session, flawed, "rejected")
-    return await written_up(
-        session, reply, parents=[flawed], round_=round_, lane=flawed.proposed.lane
-    )
+    lane = flawed.proposed.lane
+    return await written_up(session, reply, name=call, parents=[flawed], round_=round_, lane=lane)
 
 
 def objections_to(candidate: Candidate) -> str:
@@ -83,11 +87,11 @@ async def written_up(
     harm. It is checked as it is, and goes to `rewritten` only if it is rejected.
     """
     name = name or reply.call
-    if reply.finish in ("cancelled", "failed", "skipped"):
+    if not reply.ran:
         return None
     if reply.forced or not reply.whole:
         scribed = await _scribe(session, f"{reply.call}.scribe", name, reply.thinking, reply.answer)
-        if scribed and (scribed.whole or not reply.answer):
+        if scribed and _improves(scribed, reply):
             reply = scribed
     if not reply.answer:
         return None
@@ -106,6 +110,11 @@ async def written_up(
     ):
         candidate.notes = reply.thinking
     return candidate
+
+
+def _improves(scribed: Reply, original: Reply) -> bool:
+    long_enough = len(scribed.answer) >= min(SHORT_WRITE_UP, len(original.answer))
+    return (scribed.whole and long_enough) or not original.answer
 
 
 async def rewritten(session: Session, short: Candidate) -> Candidate | None:

@@ -7,7 +7,7 @@ is given, and an id must always mean the same work.
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,6 +18,7 @@ from minicpm_math.inference.prompt import Prompt
 from minicpm_math.inference.request import Reply, Request, Sampling
 from minicpm_math.inference.scheduler import Pool
 from minicpm_math.inference.server import estimate_tokens
+from minicpm_math.methods.budget import Purse
 from minicpm_math.methods.order import LIVE, RecordedOrder
 from minicpm_math.methods.profile import Profile
 from minicpm_math.runs import events as ev
@@ -27,6 +28,8 @@ from minicpm_math.runs.state import ProblemState
 from minicpm_math.sandbox.runner import Sandbox
 
 ATTEMPT_ROLES = ("prover", "solver", "coder")
+
+_WATCH_S = 10
 
 Finding = (
     ev.CandidateProposed
@@ -72,6 +75,7 @@ class Session:
         self.services = services
         self.state = state
         self.running: dict[str, Call] = {}
+        self.purse = Purse(profile, state)
         self.missing = 0
         self.stopping = False
         """The run is being stopped, so calls that are cancelled now will be wanted again."""
@@ -92,6 +96,20 @@ class Session:
     def rejections(self) -> dict[str, str]:
         """A person's reason for each candidate that they rejected."""
         return {s.target: s.text for s in self.state.steering if s.action == "reject" and s.target}
+
+    def places(self, role: str) -> int:
+        """How many calls of `role` this problem could run at once at no cost to other problems."""
+        pool = self.services.pools["main"]
+        # llama.cpp often runs on a CPU, where each further stream slows the others as much.
+        if not self.services.alone or pool.servers[0].software.startswith("llama.cpp"):
+            return 0
+        return 16
+
+    async def until_longer(self, calls: Collection[str], tokens: int) -> None:
+        """Wait until one of `calls`, which may change meanwhile, has passed `tokens`."""
+        known = self.state.calls
+        while not any(call in self.running and known[call].tokens > tokens for call in calls):
+            await asyncio.sleep(_WATCH_S)
 
     def hints_for(self, call: str) -> list[str]:
         known = self.state.calls.get(call)
@@ -141,7 +159,8 @@ class Session:
             loop_guard=not profile.plain,
             opens_attempt=role in ATTEMPT_ROLES,
         )
-        asked = digest("\0".join([*(m.content for m in history), *prompt.fields.values()]))
+        questions = (message.content for message in history if message.role == "user")
+        asked = digest("\0".join([*questions, *prompt.fields.values()]))
         state = self.state.calls.get(call)
         if state is not None and state.asked.digest != asked:
             # An earlier call that had failed has now succeeded, and this one rested on its absence.
@@ -157,12 +176,10 @@ class Session:
                     )
                 )
                 state = self.state.calls[call]
-            await self._run(
-                Call(request, state, tokens, pool, self._publish, self.services.stall_s)
-            )
+            await self._run(request, tokens, pool)
         assert state.finish is not None
         self.missing += state.finish == "failed"
-        thinking, answer = str(state.thinking), str(state.answer).strip()
+        thinking, answer = str(state.thinking).strip(), str(state.answer).strip()
         return Reply(call, thinking, answer, state.finish, state.tokens, state.forced is not None)
 
     async def _fit(
@@ -178,18 +195,23 @@ class Session:
         except BrokenStream:
             return messages, estimate_tokens(messages)
 
-    async def _run(self, call: Call) -> None:
-        name = call.request.call
-        self.running[name] = call
+    async def _run(self, request: Request, prompt_tokens: int, pool: Pool) -> None:
+        name, state, stall_s = request.call, self.state.calls[request.call], self.services.stall_s
         try:
-            await call.run()
+            async with self.purse.allow(request, pool.context) as allowed:
+                if allowed is None:
+                    self._publish(ev.CallFinished(name, "skipped", "the budget is spent"))
+                    return
+                call = Call(allowed, state, prompt_tokens, pool, self._publish, stall_s)
+                self.running[name] = call
+                await call.run()
         except asyncio.CancelledError:
-            if call.state.finish is None:
+            if state.finish is None:
                 stopped = ev.CallSuspended(name, "stopped")
                 self._publish(stopped if self.stopping else ev.CallFinished(name, "abandoned"))
             raise
         finally:
-            del self.running[name]
+            self.running.pop(name, None)
 
     async def can_run_scripts(self) -> bool:
         if not self.profile.run_scripts:

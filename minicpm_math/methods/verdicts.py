@@ -70,13 +70,13 @@ def own_words(reply: str) -> str:
     return re.sub(r"\"[^\"\n]{0,600}\"|“[^”\n]{0,600}”", " ", reply)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return _FRACTION.sub(r"\1/7", _DECORATION.sub("", text))
 
 
 def read_grade(review: str, source: str) -> float | None:
     """The last grade from 0 to 7 that cannot be a copy of something in `source`."""
-    text, source = _plain(own_words(review)).rstrip(), _plain(source)
+    text, source = plain(own_words(review)).rstrip(), plain(source)
     planted = {_value(m) for m in _GRADE.finditer(source) if m["label"] or m["inner"]}
     answers = {squeeze(box) for box in boxes(source)}
     found = list(_GRADE.finditer(text))

@@ -141,6 +141,11 @@ class ProblemState:
         return dict(buckets.most_common())
 
     @property
+    def steered(self) -> bool:
+        """A person did something that can change the result. Pausing cannot."""
+        return any(s.action not in ("pause", "unpause") for s in self.steering)
+
+    @property
     def hints(self) -> list[str]:
         return [s.text for s in self.steering if s.action == "hint" and s.target is None]
 
