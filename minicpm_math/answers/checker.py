@@ -57,7 +57,7 @@ class Checker:
         return cast(Comparison, verdict or "undecided")
 
     async def sketch(self, answer: str) -> Hashable:
-        """A key that equal answers share, so that a vote need not compare every pair."""
+        """A rough key for an answer, so that a vote need not compare every pair."""
         if len(answer) > LONGEST_ANSWER:
             return answer
         number = _read(answer)[1]
@@ -78,6 +78,10 @@ class Checker:
             if self._closed:
                 return None
             worker = self._idle.pop() if self._idle else _Worker(self._cpu_limit_s)
+            if worker.process.poll() is not None:
+                self._started.discard(worker)
+                worker.stop()
+                worker = _Worker(self._cpu_limit_s)
             self._started.add(worker)
         reply = worker.ask(request)
         with self._lock:

@@ -35,7 +35,8 @@ _CORRECTED = re.compile(
 _RETRACTED = re.compile(r"\b(?:is|was|that's) (?:wrong|incorrect|a mistake)|\bcorrection\b", re.I)
 _VALUE = r"-?(?:\d|\\[a-z])(?:\S*[^\s.,;:)?])?"
 _RIVAL_AFTER = re.compile(
-    rf"[ ,(]*(?:or(?: {_DOUBT})?|[.;]? ?(?:or|but|though|although)?,? ?(?:it |the answer )?{_DOUBT})"
+    rf"[ ,(]*(?:or(?: {_DOUBT})?"
+    rf"|[.;]? ?(?:or|but|though|although)?,? ?(?:it |the answer )?{_DOUBT})"
     rf" (?:{_NAME} ?= ?)?({_VALUE})",
     re.I,
 )

@@ -1,5 +1,6 @@
-"""A rough key for an answer. Equal answers share it; answers that share it may still differ."""
+"""A rough key for an answer. Only answers that share one are worth comparing in a vote."""
 
+import zlib
 from collections.abc import Iterator
 
 import mpmath
@@ -7,14 +8,17 @@ import mpmath
 from minicpm_math.answers.equality import read_answer
 from minicpm_math.answers.expressions import Undecided, variables
 from minicpm_math.answers.normalise import normalise, rounded
-from minicpm_math.answers.shapes import Named, Ordered, Shape, Unordered, Value
+from minicpm_math.answers.shapes import Named, Ordered, Shape, Unordered, Unread, Value
 from minicpm_math.answers.values import approximate
 
 
 def sketch(answer: str) -> str:
     """The sorted numbers of a value, tuple or list; "other" for everything else."""
     try:
-        return " ".join(sorted(_numbers(read_answer(normalise(answer))[0]))) or "other"
+        shape = read_answer(normalise(answer))[0]
+        if isinstance(shape, Unread) and "\\begin" not in shape.tokens:
+            return f"unread {zlib.crc32(ascii(shape.tokens).encode())}"
+        return " ".join(sorted(_numbers(shape))) or "other"
     except Undecided:
         return "other"
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from minicpm_math.answers.extract import final_answer
@@ -114,7 +115,7 @@ class _Layout:
             if isinstance(row.cells[self._response[0]], list):
                 raise InputError(f"{row.where}: put a list of texts under `responses`.")
             response = row.text(*self._response)
-            answer = final_answer(response) if response else None
+            answer = _extract(response) if response else None
         elif self._extracted or ending == "missing" or "error" in row.cells:
             answer = row.text(*self._extracted)
         else:
@@ -130,6 +131,14 @@ class _Layout:
             _number(row, self._time),
             votes=forced or ending == "finished",
         )
+
+
+def _extract(response: str) -> str | None:
+    return _extract_short(response) if len(response) < 200 else final_answer(response)
+
+
+# Files that keep only each response's last line repeat it thousands of times.
+_extract_short = lru_cache(maxsize=4096)(final_answer)
 
 
 def _found(row: Row) -> str:
