@@ -9,6 +9,7 @@ from typing import Any
 
 import gguf
 import numpy as np
+from gguf import GGMLQuantizationType as Encoding
 from gguf.utility import LocalTensor, SafetensorsLocal
 from tokenizers import Tokenizer
 
@@ -17,7 +18,6 @@ from minicpm_math.inference.embedded.children import Progress
 from minicpm_math.inference.embedded.probes import not_convertible, save_probes
 
 _Json = dict[str, Any]
-_Type = gguf.GGMLQuantizationType
 
 
 def check_layout(name: str, config_file: Path) -> _Json:
@@ -127,13 +127,13 @@ def _add_weights(
             continue
         if (renamed := names.get_name(key, try_suffixes=(".weight",))) is None:
             raise not_convertible(name, f"it has a tensor {key}")
-        weights = gguf.dequantize(tensor.mmap_bytes(), _Type[tensor.dtype]).reshape(tensor.shape)
+        weights = gguf.dequantize(tensor.mmap_bytes(), Encoding[tensor.dtype]).reshape(tensor.shape)
         if ".q_proj." in key:
             weights = pair_rotary_rows(weights, config["num_attention_heads"])
         elif ".k_proj." in key:
             weights = pair_rotary_rows(weights, config["num_key_value_heads"])
         quantizable = weights.ndim == 2 and weights.shape[1] % 32 == 0
-        kind = _Type.Q8_0 if quantizable else _Type.F32
+        kind = Encoding.Q8_0 if quantizable else Encoding.F32
         writer.add_tensor(renamed, gguf.quantize(np.asarray(weights), kind), raw_dtype=kind)
         report(f"Converting {name} to GGUF", done, total)
 

@@ -106,7 +106,8 @@ def _list_repo(source: Source) -> Listing:
 
 
 def _download(source: Source, sizes: dict[str, int], folder: Path, report: Progress) -> None:
-    step, total, finished = f"Downloading {source.name}", sum(sizes.values()), 0
+    step, total = f"Downloading {source.name}", sum(sizes.values())
+    finished = shown = 0
     if (free := shutil.disk_usage(folder.parent).free) < total:
         raise OSError(f"{source.name} takes {total / 1e9:.1f} GB and {free / 1e9:.1f} GB is free")
 
@@ -117,7 +118,6 @@ def _download(source: Source, sizes: dict[str, int], folder: Path, report: Progr
             shown = min(max(shown, finished + self.n), total)
             report(step, shown, total)
 
-    shown = 0
     for name, size in sizes.items():
         report(step, finished, total)
         with _explained(source):

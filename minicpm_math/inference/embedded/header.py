@@ -20,10 +20,10 @@ def read_metadata(path: Path) -> Metadata:
     """An array of numbers (one for each layer, say) is represented by its largest value."""
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            magic, _version, _tensors, count = _unpack(data, "4sIQQ")
-            if magic != b"GGUF":
+            if data.read(4) != b"GGUF":
                 raise ValueError("it does not begin with GGUF")
-            return {_string(data): _value(data) for _ in range(int(count))}
+            _version, _tensors, count = _unpack(data, "IQQ")
+            return {_string(data): _value(data) for _ in range(count)}
     except (OSError, ValueError, KeyError, OverflowError, struct.error) as error:
         raise InputError(
             f"{path} is not a readable GGUF file ({error}). Download it again, or name another "

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import rattler
+from rattler.exceptions import SolverError
 from rattler.install import InstallerReporter
 
 from minicpm_math.errors import DownloadError, ServerError
@@ -20,8 +21,9 @@ _OWN_SERVER = (
 
 
 class _Downloads(InstallerReporter):
-    def __init__(self, step: str, total: int, report: Progress) -> None:
-        self._step, self._total, self._report = step, total, report
+    def __init__(self, records: list[rattler.RepoDataRecord], report: Progress) -> None:
+        self._step, self._total = f"Downloading {_title(records)}", _size(records)
+        self._report = report
         self._done: dict[int, int] = {}
 
     def on_populate_cache_start(self, operation: int, package_name: str) -> int:
@@ -45,7 +47,7 @@ async def find_llama_cpp(oldest_build: int, report: Progress) -> list[rattler.Re
     """The packages to install."""
     report("Looking for llama.cpp on conda-forge", 0, 0)
     with _explained(), tempfile.TemporaryDirectory() as index:
-        records = await _solve(oldest_build, rattler.Gateway(cache_dir=index))
+        records = await _solve(oldest_build, rattler.Gateway(cache_dir=Path(index)))
     report(f"Found {_title(records)} on conda-forge", 0, _size(records))
     return records
 
@@ -56,6 +58,8 @@ async def install_llama_cpp(oldest_build: int, report: Progress) -> None:
         if prefix is None:
             return
         records = await find_llama_cpp(oldest_build, report)
+        # The protocol's other methods do nothing, which mypy takes for abstract.
+        reporter = _Downloads(records, report)  # type: ignore[abstract]
         # Files are hard-linked out of the package cache, so keeping it would save nothing.
         with tempfile.TemporaryDirectory(dir=prefix) as packages, _explained():
             await rattler.install(
@@ -64,7 +68,7 @@ async def install_llama_cpp(oldest_build: int, report: Progress) -> None:
                 alternative_target_prefix=folder,
                 cache_dir=Path(packages),
                 show_progress=False,
-                reporter=_Downloads(f"Downloading {_title(records)}", _size(records), report),
+                reporter=reporter,
             )
 
 
@@ -99,7 +103,7 @@ async def _solve(oldest_build: int, gateway: rattler.Gateway) -> list[rattler.Re
             return await rattler.solve(
                 ["conda-forge"], [spec], gateway=gateway, virtual_packages=system
             )
-        except rattler.exceptions.SolverError:
+        except SolverError:
             continue
     raise ServerError(
         f"This model needs llama.cpp build {oldest_build} or newer, and neither this computer nor "
