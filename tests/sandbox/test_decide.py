@@ -49,7 +49,7 @@ TRUE = {
     ],
     "cases": [
         "integer: n / given: 0 <= n <= 39 / claim: n^2 + n + 41 is prime",
-        "positive integer: a, b / given: a^2 + b^2 = 25 / claim: gcd(a, b) = 1",
+        "positive integer: a, b / given: a + b = 13 / claim: gcd(a, b) = 1",
         "integer: n, k / given: 1 <= n <= 5 / claim: count(1 <= k <= 2n and odd(k), k) = n",
     ],
     "calculation": [
