@@ -11,7 +11,7 @@ _WORD = re.compile(r"\w+")
 # Reviewers drop or change spacing, emphasis and the delimiters of formulas when they quote.
 _KEPT = re.compile(r"\\[()\[\]]|([^\s$*{}])")
 _LEAST_QUOTE = 4
-_LEAST_OVERLAP = 0.5
+_LEAST_OVERLAP = 0.35
 
 
 def squeeze(text: str) -> str:

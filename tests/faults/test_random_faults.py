@@ -35,7 +35,7 @@ def result(outcome):
 
 
 def texts(state):
-    return {name: (str(c.thinking).strip(), str(c.answer)) for name, c in state.calls.items()}
+    return {name: (str(c.thinking).split(), str(c.answer)) for name, c in state.calls.items()}
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ def model(changes):
 
 
 async def deep(changes, **flags):
-    return await run_one(model(changes), profile="deep", **flags)
+    return await run_one(model(changes), profile="deep", **{"opening_provers": 1} | flags)
 
 
 def prompt_of(state, call):
