@@ -53,6 +53,9 @@ class Profile(BaseModel):
     verifiers: Few
     rounds: Few
     repairs: Annotated[int, Field(ge=1, le=64)]
+    opening_provers: Attempts
+    long_thought: Tokens
+    extra_verifiers: Few
     pass_grade: Annotated[float, Field(gt=4, le=7)]
     lab: bool
     exact_checks: bool
@@ -74,6 +77,7 @@ class Profile(BaseModel):
     seed: Annotated[int, Field(ge=0, lt=2**62)] | None = None
 
     early_stop: bool = True
+    adaptive: bool
     run_scripts: bool = True
     script_timeout_s: Annotated[float, Field(gt=0, le=3600)]
     plain: bool = False
@@ -109,7 +113,7 @@ class Profile(BaseModel):
             lane = 2 * most("prover") + self.rounds * (most("prover") + 8 * most("verifier"))
             total = 2 * self.provers * lane + self.provers**2 * most("judge")
         else:
-            checks = self.verifiers * most("verifier") + (self.lab + self.exact_checks) * most(
+            checks = self.verifiers * most("verifier") + (self.lab + 2 * self.exact_checks) * most(
                 "lab"
             )
             attempts = self.provers + self.rounds * self.repairs

@@ -30,6 +30,7 @@ from minicpm_math.sandbox.runner import Sandbox
 ATTEMPT_ROLES = ("prover", "solver", "coder")
 
 _WATCH_S = 10
+_USUAL_TOKENS = 32_768
 
 Finding = (
     ev.CandidateProposed
@@ -97,13 +98,15 @@ class Session:
         """A person's reason for each candidate that they rejected."""
         return {s.target: s.text for s in self.state.steering if s.action == "reject" and s.target}
 
-    def places(self, role: str) -> int:
-        """How many calls of `role` this problem could run at once at no cost to other problems."""
+    @property
+    def places(self) -> int:
+        """How many calls this problem could run at once at no cost to other problems."""
         pool = self.services.pools["main"]
         # llama.cpp often runs on a CPU, where each further stream slows the others as much.
         if not self.services.alone or pool.servers[0].software.startswith("llama.cpp"):
             return 0
-        return 16
+        usual_tokens = min(self.profile.max_tokens or _USUAL_TOKENS, _USUAL_TOKENS)
+        return len(self.running) + (pool.idle_tokens or 0) // usual_tokens
 
     async def until_longer(self, calls: Collection[str], tokens: int) -> None:
         """Wait until one of `calls`, which may change meanwhile, has passed `tokens`."""
