@@ -26,19 +26,18 @@ def command(runs: Sequence[Path], blind: bool, no_ui: bool) -> None:
     Each RUN is a run's folder, or a folder of runs. With none, all your runs are listed.
     A run that is still being written is followed live.
     """
-    from minicpm_math.runs.folder import RunFolder
+    from minicpm_math.reading.stored import run_places
 
     for path in runs:
-        if not RunFolder.find(path):
+        if not run_places(path):
             cause = "holds no run" if path.exists() else "does not exist"
             raise InputError(f"{path} {cause}. `minicpm-math browse` alone lists your runs.")
     if no_ui or not (sys.stdin.isatty() and sys.stdout.isatty()):
         _print_runs(runs)
         return
-    from minicpm_math.tui.app import MathApp
-    from minicpm_math.tui.browser.runs import RunsScreen
+    from minicpm_math.tui.app import browse
 
-    MathApp(lambda: RunsScreen(runs, blind=blind)).run()
+    browse(runs, blind=blind)
 
 
 def _print_runs(paths: Sequence[Path]) -> None:

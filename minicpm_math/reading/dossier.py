@@ -106,14 +106,14 @@ def _grade(grade: Grade) -> Evidence:
 
 def _review(review: ev.Reviewed, call: str | None) -> Iterator[Evidence]:
     grade = "" if review.grade is None else f", {review.grade:g}/7"
-    name = "A person's review" if review.kind == "user" else f"Review for {review.kind}"
+    name = "a person's review" if review.kind == "user" else f"review: {review.kind}"
     if review.verdict == "none":
-        yield Evidence(f"{name}: no verdict", call=call)
+        yield Evidence(f"No verdict ({name})", call=call)
     elif review.verdict == "pass":
-        yield Evidence(f"{name}: passed{grade}", tone="good", call=call)
+        yield Evidence(f"Passed{grade} ({name})", tone="good", call=call)
     elif not review.objections:
-        yield Evidence(f"{name}: objected{grade}", tone="bad", call=call)
-    title = f"{name}: " + (f"objection{grade}" if review.verdict == "object" else "remark")
+        yield Evidence(f"Objection{grade} ({name})", tone="bad", call=call)
+    title = f"Objection{grade} ({name})" if review.verdict == "object" else f"Remark ({name})"
     tone: Tone = "bad" if review.verdict == "object" else "plain"
     for objection in review.objections:
         yield Evidence(title, objection.text, tone, objection.quote, objection.span, call=call)
@@ -136,7 +136,7 @@ def mean_score(grades: Sequence[Grade], *, human: bool) -> float | None:
     return fmean(scores) if scores else None
 
 
-def main_candidate(outcome: Outcome | None) -> str | None:
+def _main_candidate(outcome: Outcome | None) -> str | None:
     """The proof that stands for a problem: the one submitted, or else the first sample."""
     return (outcome.candidate or next(iter(outcome.finalists), None)) if outcome else None
 
@@ -145,7 +145,7 @@ def read_dossiers(folder: RunFolder, problem: Problem) -> list[Dossier]:
     """Every proof of a stored problem: the one that stands for it, then the others in order."""
     state = folder.journal(problem.id).read()
     grades = [grade for grade in folder.grades() if grade.problem == problem.id]
-    scripted, main = folder.info().scripted, main_candidate(state.outcome)
+    scripted, main = folder.info().scripted, _main_candidate(state.outcome)
     names = sorted(state.candidates, key=lambda name: name != main)
     return [Dossier(problem, state, name, grades, scripted) for name in names]
 

@@ -34,7 +34,7 @@ _FONTS = {"heading": "textbf", "bold": "textbf", "italic": "emph", "code": "text
 _ENVIRONMENT = re.compile(r"aligned|gathered|cases|array|[pbvBV]?matrix")
 _COMMAND = re.compile(r"\\(?:(?:begin|end)\s*\{([^{}]*)\}|([a-zA-Z]+)|(.))", re.DOTALL)
 # pdfLaTeX prints these by itself: Latin-1 and Latin Extended letters, dashes and quotes.
-_BUILT_IN = re.compile("[\0-\x7fÀ-ÖØ-öø-ĥŁłŐőŒœŠšŽž–—‘’“”]")
+_BUILT_IN = re.compile("[\0-\x7fÀ-ÖØ-öø-ĥŁłŐőŒœŠšŽž–—‘’“”…§«»¡¿£©†•]")
 _LOOKALIKES = {"−": "-", "·": r"\cdot", "∎": r"\blacksquare", "°": r"{}^\circ"}
 # TeX reads a line into a buffer of limited size, and cannot break a word.
 _LONG_WORD = re.compile(r"\S{60}(?=\S)")

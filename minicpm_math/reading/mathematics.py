@@ -1,5 +1,6 @@
 """LaTeX as Unicode, only where the meaning cannot change."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -28,9 +29,12 @@ def conversions(text: str) -> Iterator[tuple[Formula, str | None]]:
     for formula in formulas(text):
         written = convert(formula.latex)
         # In `2$\frac12$`, what touches the formula would become part of its fraction.
-        touches = text[formula.start - 1 : formula.start] + text[formula.end : formula.end + 1]
-        if written and "/" in written and any(map(str.isalnum, touches)) and touches.isascii():
+        before, after = text[formula.start - 1 : formula.start], text[formula.end : formula.end + 1]
+        if written and "/" in written and re.search("[A-Za-z0-9]", before + after):
             written = None
+        elif written and written[0].isalpha() and before.isalpha() and before.isascii():
+            # Italics kept `functions$f$` apart.
+            written = " " + written
         yield formula, written
 
 

@@ -1,6 +1,8 @@
 """Parse a formula into MathML, or refuse it. Every other form of a formula starts here."""
 
 import re
+import unicodedata
+from functools import lru_cache
 from itertools import accumulate
 
 from math_core import LatexError, LatexToMathML
@@ -10,13 +12,15 @@ from minicpm_math.reading.text import printable
 # The parser recurses on the C stack, so its input is bounded.
 MAX_LENGTH = 6000
 MAX_DEPTH = 30
+# Its time doubles with each bracket that is left open (seen in math-core 0.9).
+MAX_OPEN_BRACKETS = 10
 
-MACROS = {
+_MACROS = {
     "qed": r"\square",
     "ensuremath": "{#1}",
     "substack": r"\begin{subarray}{c}#1\end{subarray}",
 }
-_PARSER = LatexToMathML(macros=MACROS, fancy_error=False, allow_unreliable_rendering=True)
+_PARSER = LatexToMathML(macros=_MACROS, fancy_error=False, allow_unreliable_rendering=True)
 
 # These define commands, hide or overprint symbols, or point at numbers that we do not assign.
 _REFUSED = re.compile(
@@ -26,6 +30,9 @@ _REFUSED = re.compile(
 )
 _NESTING = re.compile(r"\\(?:left|right|begin|end)(?![a-zA-Z])|\\.|[{}]")
 _STEP = {"{": 1, r"\left": 1, r"\begin": 1, "}": -1, r"\right": -1, r"\end": -1}
+_TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|\S")
+_SIZE = re.compile(r"\\[bB]igg?[lrm]?|\\middle|\\\\|&")
+_BARS = {r"\lvert": 1, r"\lVert": 1, r"\mathopen": 1, r"\rvert": -1, r"\rVert": -1}
 _TAG = re.compile(r"\\tag\*?\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
 _TEXT = re.compile(r"\\(text(?:rm|bf|it)?|mbox)\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
 _INNER_FORMULA = re.compile(r"(?<!\\)\$([^$]+)\$|\\\((.+?)\\\)")
@@ -41,6 +48,10 @@ def to_mathml(latex: str, *, display: bool) -> str | None:
     latex = normalised(latex)
     if _REFUSED.search(latex) or max(_depths(latex).values(), default=0) > MAX_DEPTH:
         return None
+    return _parse(latex, display) if _open_brackets(latex) <= MAX_OPEN_BRACKETS else None
+
+
+def _parse(latex: str, display: bool) -> str | None:
     try:
         mathml = _PARSER.convert_with_local_state(latex, displaystyle=display)
     except LatexError:
@@ -70,6 +81,41 @@ def _depths(latex: str) -> dict[int, int]:
     matches = list(_NESTING.finditer(latex))
     depths = accumulate(_STEP.get(match[0], 0) for match in matches)
     return {match.start(): depth for match, depth in zip(matches, depths, strict=True)}
+
+
+def _open_brackets(latex: str) -> int:
+    """The most brackets that are open at once. In doubt, a closing one is not counted."""
+    opened = most = 0
+    # For each group: the brackets open outside it, and the arguments that a command waits for.
+    floor, awaited = 0, 0
+    outside: list[tuple[int, int]] = []
+    for token in _TOKEN.findall(latex):
+        is_argument, awaited = awaited > 0, max(awaited - 1, 0)
+        step, arguments = _reading(token)
+        if _STEP.get(token) == 1:
+            outside.append((floor, awaited))
+            floor, awaited = opened, 0
+        elif token in _STEP and outside:
+            opened -= token == r"\right" and opened > floor
+            floor, awaited = outside.pop()
+        elif step > 0 or (opened > floor and not is_argument):
+            opened += step
+        awaited, most = awaited + arguments, max(most, opened)
+    return most
+
+
+@lru_cache(maxsize=2048)
+def _reading(token: str) -> tuple[int, int]:
+    """Whether a token opens (1) or closes (-1) a bracket, and how many arguments it takes."""
+    if token in _STEP or _SIZE.fullmatch(token):
+        return 0, 0
+    if token in _BARS:
+        return _BARS[token], 0
+    for arguments in range(2):
+        if mathml := _parse("x" + token + "{x}" * arguments, display=False):
+            kinds = set(map(unicodedata.category, re.sub("<[^>]*>", "", mathml)))
+            return ("Ps" in kinds) - ("Pe" in kinds), arguments
+    return 0, 2
 
 
 def _inner_environment(match: re.Match[str]) -> str:

@@ -54,9 +54,20 @@ class Run:
 
 def read_runs(paths: Sequence[Path]) -> list[Run]:
     """The runs at or directly inside `paths`, newest first."""
-    folders = {found.path: found for path in paths for found in RunFolder.find(path.resolve())}
-    runs = map(_read_run, folders.values())
+    found = dict.fromkeys(place for path in paths for place in run_places(path.resolve()))
+    runs = (_read_run(RunFolder(place)) for place in found)
     return sorted(runs, key=lambda run: -run.created.timestamp() if run.created else 0)
+
+
+def run_places(path: Path) -> list[Path]:
+    """`path` if it is a run, or else the runs inside it, even one that has lost its run.json."""
+    for pattern in ("{}", "*/{}"):
+        described = {found.parent for found in path.glob(pattern.format("run.json"))}
+        begun = {found.parent for found in path.glob(pattern.format("problems.jsonl"))}
+        # A problem set may have that name too, but it has no journal beside it.
+        if places := described | {p for p in begun - described if (p / "journal").is_dir()}:
+            return sorted(places)
+    return []
 
 
 def _read_run(folder: RunFolder) -> Run:

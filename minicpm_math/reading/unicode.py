@@ -138,7 +138,8 @@ def _scripts(element: Element) -> list[Term]:
     marks = {"msub": "_", "munder": "_", "msup": "^", "mover": "^"}.get(element.tag, "_^")
     written, is_plain = "", False
     for mark, script in zip(marks, scripts, strict=True):
-        text = one_line(script, compact=True)
+        is_stack = [term.kind for term in script] == [Kind.ROWS]
+        text = script[0].text.replace("\n", ", ") if is_stack else one_line(script, compact=True)
         small = _LOWERED if mark == "_" else _RAISED
         if mark == "^" and text == "∘" and not written:
             written = "°"
@@ -188,7 +189,7 @@ def _lines(table: Element) -> list[str]:
         for cell, text, width in zip(row, texts, widths, strict=False):
             style, padding = cell.get("style", ""), " " * (width - cell_len(text))
             # A cell that continues an equation, as after `&` in `aligned`, has no padding.
-            if "padding-right: 0" in style:
+            if "text-align: right" in style and "padding-right: 0" in style:
                 line += f"{padding}{text} "
             else:
                 line += f"{text}{padding}   "

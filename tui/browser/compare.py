@@ -105,16 +105,15 @@ class CompareScreen(Screen[None]):
         modes = {
             " BLIND ": self._preferences.blind,
             " RAW ": self._preferences.raw,
-            " DIFF ": self.panes.marks_changes,
+            " DIFF: c goes to the next change ": self.panes.marks_changes,
             " UNLINKED ": not self.panes.linked,
         }
         notes: list[Row] = [[(name, "badge")] for name, is_on in modes.items() if is_on]
         notes += [[(f"{place + 1} of {len(self._listed)}", "muted")]] if place is not None else []
-        right = joined([*notes, [("? help", "muted")]])
         statement = problem.statement[:4000]
         lines = paragraph(statement if self._preferences.raw else readable(statement), width, 2)
         rows: list[Row] = [[(line, "plain")] for line in lines]
-        return [spread([(one_line(problem.id), "accent")], right, width), *rows]
+        return [spread([(one_line(problem.id), "accent")], joined(notes), width), *rows]
 
     def _place(self) -> int | None:
         key = self._entries[0].key
@@ -123,10 +122,9 @@ class CompareScreen(Screen[None]):
     def _offered(self) -> list[Document]:
         if not self._preferences.blind:
             return self._documents
-        # How many proofs a run has, and their order, would give its method away.
-        mains = {document.entry.key: document for document in reversed(self._documents)}
-        proofs = [document for document in mains.values() if document.dossier]
-        texts = [d for d in self._documents if d.dossier is None and d not in mains.values()]
+        # Drafts and their repairs, or the order of the proofs, would give a method away.
+        proofs = [document for document in self._documents if document.is_final]
+        texts = [document for document in self._documents if document.dossier is None]
         return sorted(proofs, key=lambda document: document.blind_name) + texts
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -180,14 +178,21 @@ class CompareScreen(Screen[None]):
             self._put(offered[(here + step) % len(offered)], self.panes.side)
 
     def action_step(self, step: int) -> None:
-        place = (self._place() or 0) + step
-        if not 0 <= place < len(self._listed):
+        """Two runs that are side by side go on to the next problem together."""
+        place, (first, *others) = self._place() or 0, self._entries
+        ahead = self._listed[place + 1 :] if step > 0 else self._listed[:place][::-1]
+        is_pair = any(other.run is not first.run for other in others)
+        if is_pair:
+            ahead = [e for e in ahead if e.problem.statement != first.problem.statement]
+        if not ahead:
             self.notify("That is the end of the list.")
             return
-        entry = self._listed[place]
-        runs = [other.run for other in self._entries[1:] if other.run != entry.run]
-        same = [e for e in self._known if e.problem.statement == entry.problem.statement]
-        self._entries = [entry, *(other for other in same if other.run in runs)][:2]
+        same = [e for e in self._known if e.problem.statement == ahead[0].problem.statement]
+        pair = [e for shown in self._entries for e in same if e.run is shown.run][:2]
+        if self._preferences.blind:
+            # A run that kept its side would be known after one proof.
+            pair.sort(key=Entry.blind_name)
+        self._entries = pair if is_pair and len(pair) == 2 else [ahead[0]]
         self._read()
 
     def action_diff(self) -> None:

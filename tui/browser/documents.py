@@ -30,6 +30,12 @@ class Document:
     def blind_name(self) -> str:
         return self.entry.blind_name(self.name)
 
+    @property
+    def is_final(self) -> bool:
+        """It was submitted, or is one of the samples that the submission was chosen from."""
+        outcome = self.dossier.state.outcome if self.dossier else None
+        return outcome is not None and self.name in (outcome.candidate, *outcome.finalists)
+
     def label(self, *, blind: bool) -> str:
         if self.dossier is None:
             return self.name

@@ -1,10 +1,8 @@
 """The grades, reviews and lab results of one proof, as a list to step through."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from textual.geometry import Region
-from textual.message import Message
 
 from minicpm_math.reading.dossier import Evidence
 from minicpm_math.reading.mathematics import readable
@@ -30,28 +28,20 @@ class EvidenceList(Picker):
     }
     """
 
-    @dataclass
-    class Chosen(Message):
-        evidence: Evidence
-
     def __init__(self) -> None:
         super().__init__()
-        self.entries: Sequence[Evidence] = ()
+        self.entries: list[Evidence] = []
         self._raw = False
         self._bodies: list[list[Row]] = []
         self._width = 0
 
     def show(self, entries: Sequence[Evidence], *, raw: bool) -> None:
-        self.entries, self._raw, self._width = entries, raw, 0
-        objections = sum(entry.span is not None for entry in entries)
-        self.border_title = "Evidence" + (
-            f" · n finds {objections} in the text" if objections else ""
-        )
+        if list(entries)[: len(self.entries)] != self.entries:
+            self.chosen = None
+        self.entries, self._raw, self._width, self.places = list(entries), raw, 0, {}
+        objections = any(entry.span for entry in entries)
+        self.border_title = "Evidence" + (" · n shows the passage" if objections else "")
         self.repaint()
-
-    def choose(self, key: str) -> None:
-        super().choose(key)
-        self.post_message(self.Chosen(self.entries[int(key)]))
 
     def next_passage(self, step: int) -> None:
         """Choose the next entry that points at a passage, even while the list is hidden."""
@@ -62,8 +52,9 @@ class EvidenceList(Picker):
             if self.entries[index].span:
                 self.chosen = str(index)
                 if self.chosen in self.places:
-                    super().choose(self.chosen)
-                self.post_message(self.Chosen(self.entries[index]))
+                    self.choose(self.chosen)
+                else:
+                    self.post_message(self.Moved())
                 return
 
     def draw(self, width: int, height: int) -> list[Row]:

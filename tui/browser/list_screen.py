@@ -95,7 +95,6 @@ class ListScreen(Screen[None], Generic[T]):
             [(f"{len(self.listing.marked)} marked", "accent")] if self.listing.marked else [],
             [(one_line(self.filter), "accent")] if self.filter != EVERYTHING else [],
             [(f"{shown:,} of {total:,}" if shown < total else f"{total:,}", "muted")],
-            [("? help", "muted")],
         ]
         return [spread(self.heading(), [(" ", "plain"), *joined(notes)], width)]
 
@@ -103,7 +102,7 @@ class ListScreen(Screen[None], Generic[T]):
         item = self.listing.current
         return [] if item is None else self.preview(item, width, height)
 
-    def on_listing_moved(self) -> None:
+    def on_picker_moved(self) -> None:
         self._repaint()
 
     def on_resize(self) -> None:

@@ -45,9 +45,6 @@ class Sketch(Canvas):
 class Listing(Picker, Generic[T]):
     DEFAULT_CSS = "Listing { height: 1fr; }"
 
-    class Moved(Message):
-        """The cursor is on another row."""
-
     def __init__(self) -> None:
         super().__init__()
         self.columns: Sequence[Column[T]] = ()
@@ -78,10 +75,6 @@ class Listing(Picker, Generic[T]):
         known = [key for key in self._keys if values[key] is not None]
         unknown = [key for key in self._keys if values[key] is None]
         self._keys = sorted(known, key=values.__getitem__, reverse=descending) + unknown
-
-    def choose(self, key: str) -> None:
-        super().choose(key)
-        self.post_message(self.Moved())
 
     def widths(self) -> list[tuple[Column[T], int]]:
         width = self.scrollable_content_region.width

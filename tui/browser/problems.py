@@ -106,11 +106,17 @@ class ProblemsScreen(ListScreen[Entry]):
         Binding("w", "watch", "Calls", show=False, tooltip="See every call of this problem"),
     ]
 
-    def __init__(self, runs: Sequence[Run], preferences: Preferences) -> None:
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        entries: list[Entry],
+        damaged: list[Run],
+        preferences: Preferences,
+    ) -> None:
         super().__init__()
         self._runs, self._preferences = runs, preferences
-        self._entries: list[Entry] = []
-        self._damaged: list[Run] = []
+        self._entries, self._damaged = entries, damaged
+        self._is_fresh = True
         self._was_blind = preferences.blind
 
     def heading(self) -> Row:
@@ -167,7 +173,7 @@ class ProblemsScreen(ListScreen[Entry]):
     def when_empty(self) -> str:
         if self._entries:
             return "Blind mode is for grading proofs, and there are none here. Press b to leave it."
-        return "\n\n".join(run.damage for run in self._damaged) or "Reading…"
+        return "\n\n".join(run.damage for run in self._damaged)
 
     def preview(self, item: Entry, width: int, height: int) -> list[Row]:
         facts = [] if self._preferences.blind else _facts(item)
@@ -182,13 +188,14 @@ class ProblemsScreen(ListScreen[Entry]):
         return rows
 
     def on_mount(self) -> None:
-        self.show_items()
         if any(run.live for run in self._runs):
             self.set_interval(_RESCAN_S, lambda: self.is_current and self._read())
 
     def on_screen_resume(self) -> None:
         self._arrange()
-        self._read()
+        if not self._is_fresh:
+            self._read()
+        self._is_fresh = False
 
     def on_resize(self) -> None:
         self.show_items()

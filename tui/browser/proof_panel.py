@@ -99,9 +99,10 @@ class ProofPanel(Vertical):
         if self.dossier:
             take_away.export(self.app, self.dossier)
 
-    def on_evidence_list_chosen(self, event: EvidenceList.Chosen) -> None:
+    def on_picker_moved(self, event: EvidenceList.Moved) -> None:
         event.stop()
-        self.view.highlight(event.evidence.span)
+        if self.evidence.chosen is not None:
+            self.view.highlight(self.evidence.entries[int(self.evidence.chosen)].span)
 
     def on_picker_opened(self, event: EvidenceList.Opened) -> None:
         event.stop()

@@ -30,10 +30,10 @@ class Row(NamedTuple):
     indent: int
 
 
-def _rows(text: str, width: int) -> Iterator[Row]:
+def _rows(page: Page, width: int) -> Iterator[Row]:
     """Wrapped rows. The rest of an indented line or a list item hangs under its start."""
     start = 0
-    for line in text.split("\n"):
+    for line in _glued(page, width // 2).split("\n"):
         first, *more = wrap(line, width)
         lead = _HANGING.match(line)
         hang = min(lead.end() if lead else 0, width // 3)
@@ -42,6 +42,15 @@ def _rows(text: str, width: int) -> Iterator[Row]:
             yield Row(start, start + len(row), indent)
             start += len(row)
         start += 1
+
+
+def _glued(page: Page, longest: int) -> str:
+    """The text with the spaces of short formulas filled in, so that no row ends inside one."""
+    characters = list(page.text)
+    for (start, end), role in page.styles:
+        if role == "formula" and end - start <= longest and page.text[start] not in " \n":
+            characters[start:end] = page.text[start:end].replace(" ", "_")
+    return "".join(characters)
 
 
 class ProofView(ScrollView, can_focus=True):
@@ -145,7 +154,7 @@ class ProofView(ScrollView, can_focus=True):
 
     def _lay_out(self, *, top: int) -> None:
         self._width = self.scrollable_content_region.width
-        self._rows = list(_rows(self.page.text, self._width)) if self._width else []
+        self._rows = list(_rows(self.page, self._width)) if self._width else []
         self.virtual_size = Size(self._width, len(self._rows))
         self.go_to(top)
         self._repaint()

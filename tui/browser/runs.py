@@ -1,6 +1,7 @@
 """The browser's first screen: every stored run."""
 
 import asyncio
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -14,8 +15,8 @@ from minicpm_math.reading.stored import Run, read_runs
 from ..canvas import Picker
 from ..dialogs import Notice
 from ..navigation import OpenRun, ResumeRun
-from ..rows import Row, Span, fit, joined, one_line
-from ..wording import count, plural
+from ..rows import Row, fit, joined, one_line
+from ..wording import RUN_STATES, count, plural
 from ..wrapping import paragraph
 from .compare import CompareScreen
 from .list_screen import ListScreen
@@ -23,13 +24,13 @@ from .listing import Column
 from .problems import ProblemsScreen
 from .shelf import Preferences, read_entries
 
-_STATES: dict[str, Span] = {
-    "running": ("● running", "live"),
-    "stopped": ("‖ stopped", "warn"),
-    "finished": ("■ finished", "plain"),
-    "damaged": ("✗ damaged", "bad"),
-}
 _RESCAN_S = 5
+
+
+def _title(run: Run) -> str:
+    """A folder that its owner named is the best way to tell runs of one problem set apart."""
+    is_named = not re.match(r"\d{4}-?\d\d-?\d\d", run.name)
+    return f"{run.name} · {run.title}" if is_named and run.name != run.title else run.title
 
 
 def _has(status: str) -> Callable[[Run], bool]:
@@ -42,11 +43,10 @@ def _text_column(title: str, text: Callable[[Run], str], width: int, needs: int 
 
 _COLUMNS: list[Column[Run]] = [
     Column("Started", lambda run: (run.started, "muted"), 16, lambda run: run.created),
-    _text_column("Title", lambda run: run.title, 0),
-    _text_column("Folder", lambda run: run.name, 34, needs=160),
+    _text_column("Title", _title, 0),
     _text_column("Model", lambda run: run.models, 24, needs=130),
     _text_column("Method", lambda run: run.info.method if run.info else "", 7, needs=90),
-    Column("State", lambda run: _STATES[run.state], 10, lambda run: run.state),
+    Column("State", lambda run: RUN_STATES[run.state], 10, lambda run: run.state),
     _text_column("Result", lambda run: run.result, 16),
     Column(
         "Tokens",
@@ -100,7 +100,7 @@ class RunsScreen(ListScreen[Run]):
     def searched_text(self, item: Run) -> str:
         kind = f"{item.info.command} {item.info.method}" if item.info else ""
         texts = [item.title, item.name, item.models, kind, item.result, item.started]
-        return " ".join([*texts, _STATES[item.state][0]])
+        return " ".join([*texts, RUN_STATES[item.state][0]])
 
     def when_empty(self) -> str:
         if not self._has_read:
@@ -141,14 +141,14 @@ class RunsScreen(ListScreen[Run]):
         self.show_items()
         self.refresh_bindings()
 
-    def on_listing_moved(self) -> None:
+    def on_picker_moved(self) -> None:
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         run = self.listing.current
         if action == "resume":
             return run is not None and run.state == "stopped"
-        return action != "watch" or (run is not None and run.info is not None)
+        return action != "watch" or bool(run and run.info and not self._preferences.blind)
 
     def on_picker_opened(self, event: Picker.Opened) -> None:
         keys = [key for key in self.listing.marked if key in self.items] or [event.key]
@@ -179,7 +179,7 @@ class RunsScreen(ListScreen[Run]):
         if not entries:
             self.app.push_screen(Notice("Damaged", "\n\n".join(run.damage for run in damaged)))
         elif len(runs) > 1 or len(entries) > 1:
-            self.app.push_screen(ProblemsScreen(runs, self._preferences))
+            self.app.push_screen(ProblemsScreen(runs, entries, damaged, self._preferences))
         elif entries[0].has_proofs:
             self.app.push_screen(CompareScreen(entries, entries, self._preferences))
         else:

@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from minicpm_math.errors import StorageError
 from minicpm_math.evaluation.proof_report import FULL_MARKS
-from minicpm_math.reading.dossier import main_candidate, mean_score
+from minicpm_math.reading.dossier import mean_score
 from minicpm_math.reading.stored import Run
 from minicpm_math.runs.files import digest
 from minicpm_math.runs.records import Grade, Outcome, Problem
@@ -24,12 +24,12 @@ class Preferences:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """One problem of one run. `grades` are those of the proof that stands for it."""
+    """One problem of one run. `grades` are those of the submitted proof, or of all samples."""
 
     run: Run
     problem: Problem
     outcome: Outcome | None
-    grades: Sequence[Grade] = field(default=())
+    grades: Sequence[Grade] = ()
 
     @property
     def key(self) -> str:
@@ -78,15 +78,21 @@ def _read_entries(run: Run) -> list[Entry]:
     results = run.folder.results()
     grades = defaultdict(list)
     for grade in run.folder.grades():
-        grades[grade.problem, grade.candidate].append(grade)
+        grades[grade.problem].append(grade)
     problems = run.folder.problems()
     if not problems:
         raise StorageError(f"{run.folder.path} is damaged: its problems.jsonl is missing or empty.")
     outcomes = [results.get(problem.id) for problem in problems]
     return [
-        Entry(run, problem, outcome, grades[problem.id, main_candidate(outcome) or ""])
+        Entry(run, problem, outcome, [g for g in grades[problem.id] if _counts(g, outcome)])
         for problem, outcome in zip(problems, outcomes, strict=True)
     ]
+
+
+def _counts(grade: Grade, outcome: Outcome | None) -> bool:
+    if outcome is None:
+        return False
+    return grade.candidate in ((outcome.candidate,) if outcome.candidate else outcome.finalists)
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
