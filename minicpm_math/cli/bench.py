@@ -12,13 +12,7 @@ if TYPE_CHECKING:
     from minicpm_math.engine.engine import Engine
 
 
-def _split(_context: object, _option: object, given: tuple[str, ...]) -> list[str]:
-    return [name.strip() for names in given for name in names.split(",") if name.strip()]
-
-
-ids_option = click.option(
-    "--ids", multiple=True, callback=_split, metavar="A,B", help="Only these problems."
-)
+ids_option = click.option("--ids", multiple=True, metavar="A,B", help="Only these problems.")
 limit_option = click.option(
     "--limit", type=click.IntRange(min=1), metavar="N", help="Only the first N of each set."
 )

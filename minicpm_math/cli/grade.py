@@ -67,6 +67,9 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--all-candidates", is_flag=True, help="Also grade the attempts that a search discarded."
 )
+@click.option(
+    "--references", metavar="DATA", help="A problem set with solutions, for runs that have none."
+)
 @click.option("--seed", type=int, metavar="N", help="Decides the order of proofs. Default 0.")
 @click.option(
     "--max-tokens", metavar="N", help="The grader's budget. Default: all that its server allows."
@@ -144,6 +147,7 @@ def _grade(plan: "Plan", flags: dict[str, Any], as_json: bool) -> int:
     settings = grader_settings(plan, **server)
     plan = replace(plan, grader=plan.grader or asyncio.run(grader_name(settings)))
     grading = Grading(plan, settings)
+    _warn_of_no_reference(grading.chosen)
     outcomes = drive(grading.engine, no_ui=True) if grading.engine.job.problems else {}
     missing, tokens = grading.missing, grading.engine.tokens
     _report(grading.proofs, plan.grader, as_json, missing=missing, tokens=tokens)
@@ -159,9 +163,10 @@ def _grade(plan: "Plan", flags: dict[str, Any], as_json: bool) -> int:
 def _export(plan: "Plan", folder: Path, size: int, as_json: bool) -> int:
     from minicpm_math.cli.front import print_json
     from minicpm_math.evaluation.human_grading import export_packets
-    from minicpm_math.evaluation.submissions import proof_runs, submissions
+    from minicpm_math.evaluation.submissions import proof_runs, submissions, to_grade
 
-    proofs = [p for p in submissions(proof_runs(plan.runs)) if p.final or plan.all_candidates]
+    proofs = to_grade(submissions(proof_runs(plan.runs)), plan.all_candidates, plan.references)
+    _warn_of_no_reference(proofs)
     count = export_packets(proofs, folder, plan.rubric, plan.passes, size, plan.seed)
     if as_json:
         print_json({"folder": folder.absolute(), "proofs": count, "passes": plan.passes})
@@ -182,6 +187,13 @@ def _import(plan: "Plan", sheet: Path, as_json: bool) -> int:
     _report(proofs, grader, as_json, imported=count)
     aside(f"Grades imported: {count:,}.")
     return 0
+
+
+def _warn_of_no_reference(proofs: Sequence["Submission"]) -> None:
+    from minicpm_math.evaluation.text_tables import some
+
+    if bare := list(dict.fromkeys(p.problem.id for p in proofs if not p.problem.reference)):
+        aside(f"No reference solution for: {some(bare)}. --references DATA supplies them.")
 
 
 def _report(proofs: Sequence["Submission"], grader: str, as_json: bool, **counts: int) -> None:

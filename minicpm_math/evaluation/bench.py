@@ -1,5 +1,6 @@
 """Run a method over a problem set."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -62,13 +63,13 @@ async def bench(
     data: str | Path,
     *,
     mode: Mode = "solve",
-    ids: Sequence[str] = (),
+    ids: str | Sequence[str] = (),
     limit: int | None = None,
     on_event: Listener | None = None,
     **flags: Any,
 ) -> BenchResult:
     """Run a problem set. `flags` are named as on the command line, such as `base_url` and `out`."""
-    engine = bench_engine(data, mode=mode, ids=ids, limit=limit, **flags)
+    engine = await asyncio.to_thread(bench_engine, data, mode=mode, ids=ids, limit=limit, **flags)
     if on_event is not None:
         engine.subscribe(on_event)
     await engine.run()
@@ -79,7 +80,7 @@ def bench_engine(
     data: str | Path,
     *,
     mode: Mode = "solve",
-    ids: Sequence[str] = (),
+    ids: str | Sequence[str] = (),
     limit: int | None = None,
     method: str | None = None,
     **flags: Any,

@@ -48,7 +48,7 @@ class Gradebook:
 
     def score_missing_write_ups(self, attempt: int) -> None:
         for proof in self.due(attempt):
-            if proof.final and not proof.text:
+            if not proof.text:
                 self.record(proof.blind_id, attempt, 0, NO_WRITE_UP)
 
     def record(self, blind_id: str, attempt: int, score: float | None, reason: str) -> None:

@@ -32,6 +32,7 @@ class GradedRun:
     reviewed: list[GradedProof]
     """Every graded candidate, final or not, for measuring the verifiers."""
     disagreements: list[Disagreement]
+    """The widest first."""
     unreadable: int
     """Grades, counted by the pass, that are missing because the reply could not be read."""
     unfinished: int
@@ -66,6 +67,7 @@ def _graded_run(
         scores = passes.get((proof.problem.id, proof.candidate))
         graded = GradedProof(fmean(scores) if scores else None, proof.selected, proof.accepted)
         by_problem[proof.problem.id][proof] = graded
+    split = [Disagreement(*key, scores) for key, scores in passes.items() if len(set(scores)) > 1]
     info, results = run.info(), run.results()
     return GradedRun(
         name=name,
@@ -75,9 +77,9 @@ def _graded_run(
         scripted=info.scripted,
         problems=[_problem(key, own, results[key]) for key, own in by_problem.items()],
         reviewed=[graded for own in by_problem.values() for graded in own.values()],
-        disagreements=[
-            Disagreement(*key, scores) for key, scores in passes.items() if len(set(scores)) > 1
-        ],
+        disagreements=sorted(
+            split, key=lambda case: (min(case.scores) - max(case.scores), case.problem)
+        ),
         unreadable=sum(grade.score is None for grade in grades),
         unfinished=info.problems - len(by_problem),
     )

@@ -11,10 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 from minicpm_math.engine.engine import Engine
 from minicpm_math.engine.job import Job
 from minicpm_math.engine.settings import Settings, load_settings
-from minicpm_math.errors import InputError, StorageError
+from minicpm_math.errors import StorageError
 from minicpm_math.evaluation.gradebook import Gradebook
 from minicpm_math.evaluation.rubrics import Mark, grading_prompt, prompt_text, read_marks
-from minicpm_math.evaluation.submissions import Packet, proof_runs, submissions
+from minicpm_math.evaluation.submissions import Packet, proof_runs, submissions, to_grade
 from minicpm_math.inference.dialects import connect
 from minicpm_math.inference.link import Link
 from minicpm_math.inference.prompt import Prompt, shorten, template_hashes
@@ -39,6 +39,7 @@ class Plan:
     passes: int = 2
     packet_size: int = 1
     all_candidates: bool = False
+    references: str | None = None
     seed: int = 0
     max_tokens: str | None = None
     temperature: float | None = None
@@ -58,11 +59,6 @@ class Plan:
 def grader_settings(plan: Plan, api_key: str | None, **flags: Any) -> Settings:
     """Only flags name the grader: the prover's address and key in the environment are not its."""
     named = flags.get("base_url") or flags.get("servers")
-    if not (named or flags.get("model")):
-        raise InputError(
-            "Name the grader with --base-url (and --model, if that server has several), "
-            "or write packets for people with --export DIR."
-        )
     loaded = load_settings(**flags, api_key=api_key, profile="standard")
     given = {"max_tokens": plan.max_tokens, "temperature": plan.temperature, "top_p": plan.top_p}
     profile = load_profile("standard").model_dump() | {"seed": plan.seed, "early_stop": False}
@@ -97,11 +93,13 @@ class Grading:
     def __init__(self, plan: Plan, settings: Settings) -> None:
         runs = proof_runs(plan.runs)
         self.plan = replace(plan, runs=tuple(run.path.resolve() for run in runs))
+        if plan.references and Path(plan.references).is_file():
+            self.plan = replace(self.plan, references=str(Path(plan.references).resolve()))
         self.proofs = submissions(runs)
-        chosen = [proof for proof in self.proofs if proof.final or plan.all_candidates]
-        self._book = Gradebook(chosen, plan.grader, plan.rubric)
+        self.chosen = to_grade(self.proofs, plan.all_candidates, plan.references)
+        self._book = Gradebook(self.chosen, plan.grader, plan.rubric)
         self._folder = RunFolder(settings.out.expanduser() if settings.out else self._own_folder())
-        self._plan_saved = False
+        self._begun = False
         ended = {name for name, outcome in self._folder.results().items() if outcome.complete}
         packets = self._book.packets(plan.passes, plan.packet_size, plan.seed)
         self._packets = {self._name(packet, ended): packet for packet in packets}
@@ -110,8 +108,8 @@ class Grading:
         prompts = template_hashes("evaluation")
         job = Job("grade", "prove", problems, title, "grade", self._grade_packet, prompts)
         self.engine = Engine(job, settings.model_copy(update={"out": self._folder.path}))
-        for attempt in range(1, plan.passes + 1):
-            self._book.score_missing_write_ups(attempt)
+        if not problems:
+            self._score_missing_write_ups()
 
     @property
     def missing(self) -> int:
@@ -133,7 +131,7 @@ class Grading:
 
     async def _grade_packet(self, session: Session) -> Outcome:
         """An unreadable reply is asked for once more. A call that a server lost records nothing."""
-        self._save_plan()
+        self._begin()
         packet, rubric = self._packets[session.problem.id], self.plan.rubric
         text = grading_prompt(rubric, packet.material, packet.blind_ids)
         marks: dict[str, Mark] = {}
@@ -148,6 +146,8 @@ class Grading:
                 self._book.record(blind_id, packet.attempt, mark.score, mark.reason)
             elif reply.finish != "failed":
                 self._book.record(blind_id, packet.attempt, None, _why_missing(reply))
+        if len(marks) < len(packet.blind_ids) and reply.finish != "failed":
+            session.note(_why_missing(reply).partition("\n")[0])
         read = f"{len(marks)} of {len(packet.blind_ids)} graded"
         return Outcome("answered", answer=read)
 
@@ -164,16 +164,22 @@ class Grading:
             call, "grader", Prompt("{{text}}", {"text": text}), sampling=sampling
         )
 
-    def _save_plan(self) -> None:
-        if not self._plan_saved:
+    def _begin(self) -> None:
+        """Not before the grader has answered, so that a mistyped name leaves no grades behind."""
+        if not self._begun:
             saved = TypeAdapter(Plan).dump_json(self.plan, indent=2)
             replace_file(self._folder.path / _PLAN_FILE, saved)
-            self._plan_saved = True
+            self._score_missing_write_ups()
+            self._begun = True
+
+    def _score_missing_write_ups(self) -> None:
+        for attempt in range(1, self.plan.passes + 1):
+            self._book.score_missing_write_ups(attempt)
 
 
 def _why_missing(reply: Reply) -> str:
     if reply.finish == "skipped":
         return "The packet does not fit the grader's context."
     if not reply.whole:
-        return "The grader did not finish its reply."
-    return f"No score could be read in: {shorten(reply.answer, 2000)}"
+        return "The grader did not finish its reply. A larger --max-tokens may help."
+    return f"No score could be read in the grader's reply.\n{shorten(reply.answer, 2000)}"

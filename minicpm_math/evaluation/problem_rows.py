@@ -5,13 +5,34 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+from minicpm_math.answers.extract import boxes
 from minicpm_math.errors import InputError
 from minicpm_math.evaluation.tables import Row, plain_number
 from minicpm_math.runs.records import Problem
 
-STATEMENT = ("problem", "question", "statement", "problem_statement", "prompt")
-ANSWER = ("answer", "short_answer", "final_answer", "gold", "ground_truth", "expected_answer")
-IDENTIFIER = ("id", "unique_id", "problem_id", "problem_idx", "question_id", "uid", "idx", "index")
+STATEMENT = ("statement", "problem_statement", "problem", "question", "prompt")
+ANSWER = (
+    "answer",
+    "short_answer",
+    "final_answer",
+    "gold",
+    "gold_answer",
+    "correct_answer",
+    "ground_truth",
+    "expected_answer",
+    "target",
+)
+IDENTIFIER = (
+    "id",
+    "unique_id",
+    "problem_id",
+    "problem_idx",
+    "question_id",
+    "task_id",
+    "uid",
+    "idx",
+    "index",
+)
 REFERENCE = ("reference", "reference_solution", "solution")
 GUIDELINE = ("guideline", "guidelines", "grading_guidelines", "grading_scheme", "rubric")
 COLUMNS = STATEMENT + ANSWER + IDENTIFIER + REFERENCE + GUIDELINE
@@ -20,7 +41,7 @@ MAX_TEXT_CHARS = 1_000_000
 MAX_ID_CHARS = 500
 FAULTS_SHOWN = 10
 
-_LABEL = re.compile(r"(?:(?:problem|question) )?[\w.#/-]{1,40}", re.I | re.A)
+_LABEL = re.compile(r"(?:(?:problem|question) )?[a-z0-9_.#/-]{1,40}|\w{1,3} ?\d+", re.I)
 # `2e+1` is left alone, since it may mean Euler's number.
 _AS_FLOAT = re.compile(r"-?\d+(?:\.0|(?:\.\d+)?(?:E[+-]?\d{1,3}|e[+-]\d{2,3}))")
 # In JSON, `\frac`, `\boxed` and `\times` with one backslash are valid, and are control characters.
@@ -74,13 +95,15 @@ def pick_columns(rows: Sequence[Row]) -> tuple[list[str], list[str]]:
             f"{rows[0].where}: no column holds the statement. Name it one of: "
             f"{', '.join(STATEMENT)}. Found: {', '.join(map(repr, rows[0].cells))}."
         )
-    labels = [name for name in present[:-1] if _all_labels(row.text(name) for row in rows)]
+    labels = [name for name in present if _all_labels(row.cells.get(name) for row in rows)]
+    if labels == present:
+        labels.pop()
     ids = [name for name in (*IDENTIFIER, *labels) if any(row.text(name) for row in rows)]
     return [name for name in present if name not in labels], ids[:1]
 
 
-def _all_labels(values: Iterable[str | None]) -> bool:
-    return all(value is None or _LABEL.fullmatch(value) for value in values)
+def _all_labels(values: Iterable[object]) -> bool:
+    return all(not value or _LABEL.fullmatch(str(value).strip()) for value in values)
 
 
 def _problem(row: Row, name: str | None, statement_columns: Sequence[str], group: str) -> Problem:
@@ -97,14 +120,21 @@ def _problem(row: Row, name: str | None, statement_columns: Sequence[str], group
             f"{row.where}: the statement ends in a stray quote and the last field is empty, so it "
             "seems to have swallowed the next field. Move that field back, or delete the quote."
         )
+    reference = checked_text(row, *REFERENCE)
     return Problem(
         id=unicodedata.normalize("NFC", name),
         statement=statement,
-        answer=gold_answer(row),
-        reference=checked_text(row, *REFERENCE),
+        answer=gold_answer(row) if row.cells.keys() & ANSWER else _only_box(reference),
+        reference=reference,
         guideline=checked_text(row, *GUIDELINE),
         group=group,
     )
+
+
+def _only_box(reference: str | None) -> str | None:
+    """MATH and its relatives have no answer column, and box the answer in the solution."""
+    found = boxes(reference) if reference else []
+    return found[0] if len(found) == 1 else None
 
 
 def _swallowed_a_field(row: Row, statement: str) -> bool:

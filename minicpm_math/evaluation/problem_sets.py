@@ -18,17 +18,21 @@ _COMPANIONS = ("answer", "solution", "reference", "guidelines")
 
 
 def load_problems(
-    data: str | Path, ids: Sequence[str] = (), limit: int | None = None
+    data: str | Path, ids: str | Sequence[str] = (), limit: int | None = None
 ) -> list[Problem]:
     """The problems of one source, or of several joined by commas. `limit` applies to each set."""
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be 1 or more, not {limit}.")
     whole = isinstance(data, Path) or "," not in data or _exists(data)
     sources = [data] if whole else [part.strip() for part in str(data).split(",") if part.strip()]
     sets = [problems for source in sources for problems in _load(source)]
-    if not sets:
-        raise InputError(f"Name a problem set: a file, a folder or one of {', '.join(ALIASES)}.")
     sets = _tell_apart(sets)
     if ids:
-        sets = _choose(sets, [tidy(name) for name in ids])
+        sets = _choose(sets, [ids] if isinstance(ids, str) else ids)
+    if not any(sets):
+        raise InputError(
+            f"No problem was named. Give a file, a folder or one of {', '.join(ALIASES)}."
+        )
     return [problem for problems in sets for problem in problems[:limit]]
 
 
@@ -123,8 +127,12 @@ def _tell_apart(sets: list[list[Problem]]) -> list[list[Problem]]:
     ]
 
 
-def _choose(sets: list[list[Problem]], ids: Sequence[str]) -> list[list[Problem]]:
+def _choose(sets: list[list[Problem]], given: Sequence[str]) -> list[list[Problem]]:
     known = dict.fromkeys(problem.id for problems in sets for problem in problems)
+    parts = (
+        part for text in map(str, given) for part in ([text] if text in known else text.split(","))
+    )
+    ids = list(filter(None, map(tidy, parts)))
     if unknown := [name for name in ids if name not in known]:
         examples = get_close_matches(unknown[0], known) or list(known)[:3]
         raise InputError(

@@ -1,11 +1,12 @@
 """The proofs that a run holds, and their blind packets."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from minicpm_math.errors import InputError
+from minicpm_math.evaluation.problem_sets import load_problems
 from minicpm_math.evaluation.rubrics import material
 from minicpm_math.runs.files import digest
 from minicpm_math.runs.folder import RunFolder
@@ -96,6 +97,27 @@ def _verdict(candidate: CandidateState) -> bool | None:
         return True
     objected = any(review.verdict == "object" for review in candidate.reviews.values())
     return False if objected or candidate.stage == "rejected" else None
+
+
+def to_grade(
+    proofs: Sequence[Submission], all_candidates: bool, references: str | None
+) -> list[Submission]:
+    """`references` is a problem set whose solutions replace the runs' own, matched by statement."""
+    chosen = [proof for proof in proofs if proof.final or all_candidates]
+    if references is None:
+        return chosen
+    known = {tuple(problem.statement.split()): problem for problem in load_problems(references)}
+    matches = [known.get(tuple(proof.problem.statement.split())) for proof in chosen]
+    if not any(matches):
+        raise InputError(f"No statement in {references} is the same as one in these runs.")
+    return [
+        replace(
+            proof, problem=replace(match, id=proof.problem.id, statement=proof.problem.statement)
+        )
+        if match
+        else proof
+        for proof, match in zip(chosen, matches, strict=True)
+    ]
 
 
 def make_packets(proofs: Sequence[Submission], attempt: int, size: int, seed: int) -> list[Packet]:

@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from support.benchmarking import cli, grader, serving, shown
+from support.benchmarking import cli, grader, serving, shown, write_jsonl
 
 from minicpm_math.evaluation.grading import Grading, Plan, grader_settings
 from minicpm_math.runs import events as ev
@@ -156,3 +156,21 @@ def test_discarded_candidates_give_an_oracle_for_the_swarm(runs):
     (swarm,) = ran.json["runs"]
     assert (swarm["k"], swarm["average"], swarm["selector"], swarm["oracle"]) == (2, 4, 4, 7)
     assert swarm["verifiers"]["sound_rejected"]["count"] == 1
+
+
+def test_references_can_come_from_another_set(runs, tmp_path):
+    other = write_jsonl(
+        tmp_path / "keys.jsonl", [{"problem": "Show  claim a.", "solution": "Count."}]
+    )
+    server = judge()
+    with serving(server) as url:
+        cli("grade", runs / "swarm", "--base-url", url, "--passes", 1, "--references", other)
+    seen = {("claim a" in ask.prompt, "Count." in ask.prompt) for ask in server.asks}
+    assert seen == {(True, True), (False, False)}
+    assert set(scores(runs / "swarm")) == {("a", "P1", 1), ("b", "P2", 1)}
+
+
+def test_a_mistyped_grader_leaves_no_grades(runs):
+    with serving(judge()) as url:
+        ran = cli("grade", runs, "--base-url", url, "--model", "jugde")
+    assert (ran.status, scores(runs / "single")) == (2, {})

@@ -94,15 +94,18 @@ def test_what_could_be_misread_is_refused(tmp_path, name, content, message):
         load_problems(saved(tmp_path, name, content))
 
 
-def test_a_worked_answer_gives_its_last_line(tmp_path):
-    path = saved(tmp_path, "set.jsonl", json.dumps({"question": "Add.", "answer": "9+9\n#### 18"}))
+@pytest.mark.parametrize(
+    "worked", [{"answer": "9+9\n#### 18"}, {"solution": "It is $\\boxed{18}$."}]
+)
+def test_a_worked_solution_gives_its_final_answer(tmp_path, worked):
+    path = saved(tmp_path, "set.jsonl", json.dumps({"question": "Add."} | worked))
     assert essentials(load_problems(path)) == [("1", "Add.", "18")]
 
 
 def test_sets_that_share_ids_stay_apart_and_are_limited_one_by_one(tmp_path):
     data = ",".join(str(saved(tmp_path, name, CLEAN)) for name in ("x.csv", "y.csv"))
     assert [(p.group, p.id) for p in load_problems(data, limit=1)] == [("x", "x/0"), ("y", "y/0")]
-    assert [p.id for p in load_problems(data, ids=["y/b"])] == ["y/b"]
+    assert [p.id for p in load_problems(data, ids="y/b, x/0")] == ["x/0", "y/b"]
 
 
 def test_mistyped_names_get_a_suggestion(tmp_path):
