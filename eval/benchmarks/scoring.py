@@ -21,6 +21,7 @@ import psutil
 OURS = [str(Path(sys.executable).with_name("minicpm-math")), "score", "--json"]
 BASELINE = [sys.executable, str(Path(__file__).with_name("scoring_baseline.py"))]
 RESULTS = Path(__file__).parents[2] / "results" / "scoring.md"
+CASES = Path(__file__).parents[2] / "tests" / "answers" / "answer-cases.jsonl"
 TARGETS = {"answer-samples.jsonl": 2, "answer-samples-other-models.jsonl": 5}
 SIZES = (25_000, 50_000, 100_000)
 WORKING = "Counting the cases where $n \\le 2k+1$ gives $\\frac{a}{b}$, and we carry on. " * 27
@@ -89,6 +90,16 @@ def side_by_side(data: Path, scratch: Path) -> Iterator[str]:
         )
 
 
+def hard_cases() -> Iterator[str]:
+    labels = [json.loads(line)["correct"] for line in CASES.read_text("utf-8").splitlines()]
+    yield f"| {len(labels)} hard cases | Right | Wrong answers accepted | Right answers refused |"
+    yield "|---|---:|---:|---:|"
+    for name, command in (("Ours", OURS), ("math-verify", BASELINE)):
+        pairs = list(zip(measure(command, CASES).verdicts, labels, strict=True))
+        accepted, refused = pairs.count((True, False)), pairs.count((False, True))
+        yield f"| {name} | {len(pairs) - accepted - refused} | {accepted} | {refused} |"
+
+
 def growth(scratch: Path) -> Iterator[str]:
     yield "| Samples | Wall, s | CPU, s | CPU a sample, µs | Peak memory, MB |"
     yield "|---:|---:|---:|---:|---:|"
@@ -101,7 +112,7 @@ def growth(scratch: Path) -> Iterator[str]:
 
 
 def report(data: Path, scratch: Path) -> Iterator[str]:
-    yield "# The speed of scoring\n"
+    yield "# Scoring against math-verify\n"
     yield (
         "**Measured** as whole processes, with no cache from earlier runs, on real answers "
         "published by others: 2,976 from the MiniCPM models and 29,400 from other models. Both "
@@ -111,6 +122,8 @@ def report(data: Path, scratch: Path) -> Iterator[str]:
     yield from side_by_side(data, scratch)
     yield "\nGrowth, on **generated** responses of 2 kB. Target: linear, and under 500 MB.\n"
     yield from growth(scratch)
+    yield "\nAccuracy, on model-labelled cases that were at hand while the checker was written.\n"
+    yield from hard_cases()
     yield "\nCommand: `python eval/benchmarks/scoring.py DATA`"
     yield (
         f"\nHardware: {os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python "

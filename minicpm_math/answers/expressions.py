@@ -134,7 +134,7 @@ class _Parser:
         if self.skip("-"):
             return negate(self._signed())
         self.skip("+")
-        return self._mixed_number() or self._power()
+        return self._power()
 
     def _mixed_number(self) -> Fraction | None:
         whole, *rest = (self.peek(ahead) for ahead in range(4))
@@ -147,7 +147,7 @@ class _Parser:
         return int(whole) + Fraction(int(top), int(bottom))
 
     def _power(self) -> Expression:
-        value = self._atom()
+        value = self._mixed_number() or self._atom()
         while True:
             if self.skip("^"):
                 value = call("^", value, self._exponent())

@@ -8,6 +8,7 @@ from minicpm_math.answers.brackets import enclosure, split
 from minicpm_math.answers.normalise import Tokens, is_variable, is_word
 
 _MOST_RENAMED = 3
+_JOINERS = ("+", "*", "/", "\\frac")
 
 
 def is_name(tokens: Tokens) -> bool:
@@ -22,13 +23,15 @@ def is_name(tokens: Tokens) -> bool:
     return all(token.isupper() and token.isalpha() for token in letters)
 
 
-def is_requested_sum(tokens: Tokens) -> bool:
-    """`m + n` and `100a + b` are what contests ask for. With x, y or z it is a curve."""
+def is_requested(tokens: Tokens) -> bool:
+    """Contests ask for `m + n`, `a/b` or `sin θ`. With x, y or z in it, a sum is a curve."""
     letters = [token for token in tokens if is_variable(token)]
+    if tokens[:1] in (("\\sin",), ("\\cos",), ("\\tan",), ("\\mathbbE",), ("\\mathbbP",)):
+        return all(token in letters or token in "()[]" for token in tokens[1:])
     return (
         len(set(letters)) == len(letters) > 1
         and {"x", "y", "z"}.isdisjoint(letters)
-        and all(token in ("+", "*") or token.isdecimal() or token in letters for token in tokens)
+        and all(token in _JOINERS or token.isdecimal() or token in letters for token in tokens)
     )
 
 
@@ -57,14 +60,17 @@ def renamings(gold: Tokens, answer: Tokens) -> Iterator[Tokens]:
     if not (_has_free_letters(gold) and _has_free_letters(answer)):
         return
     ours, theirs = _letters(answer) - _letters(gold), _letters(gold) - _letters(answer)
-    if 0 < len(ours) == len(theirs) <= _MOST_RENAMED:
-        for order in permutations(sorted(theirs)):
+    if 0 < len(ours) <= len(theirs) <= _MOST_RENAMED:
+        theirs -= {gold[2]} if answer[1] != "(" else set()
+        for order in permutations(sorted(theirs), len(ours)):
             swap = dict(zip(sorted(ours), order, strict=True))
             yield tuple(swap.get(token, token) for token in answer)
 
 
 def _has_free_letters(tokens: Tokens) -> bool:
-    defines_function = re.match(r"\S+ \( [a-z](?: , [a-z])* \) (?:=|\\equiv)", " ".join(tokens))
+    defines_function = re.match(
+        r"\S+ (?:\( [a-z](?: , [a-z])* \) (?:=|\\equiv)|\\equiv \S+$)", " ".join(tokens)
+    )
     return bool(defines_function) or ("=" in tokens and not {"for", "\\in"}.isdisjoint(tokens))
 
 

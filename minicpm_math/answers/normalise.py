@@ -43,8 +43,8 @@ def normalise(answer: str, *, thousands: bool = True) -> Tokens:
     text = _from_unicode(answer.replace(_WORD_MARK, " "))
     text = re.sub(r"(?<![\d\\ ])%\n", " ", text)
     text = re.sub(r"(?:\n|\\q?quad)(?= ?[A-Za-z](?:_\w|\(\w\))? ?=)", r" \\break ", text)
-    text = " ".join(text.split())
-    text = re.sub(r"\\\\|\\[A-Za-z]+", lambda m: spellings.COMMANDS.get(m[0], m[0]), text)
+    text = " ".join(re.sub(r"\\\\(?:\[\d+[a-z]{2}\])?", r" \\break ", text).split())
+    text = re.sub(r"\\[A-Za-z]+", lambda m: spellings.COMMANDS.get(m[0], m[0]), text)
     text = _SPACED_DIGITS.sub(lambda m: re.sub(r"\D", "", m[0]), text)
     text = _TEXT.sub(_mark_words, text)
     for pattern, replacement in spellings.REWRITES:
@@ -152,8 +152,9 @@ def _reads_as_word(letters: re.Match[str]) -> bool:
     before = text[max(0, letters.start() - 2) : letters.start()]
     after = text[letters.end() : letters.end() + 2]
     if run.lower() in spellings.SHORT_WORDS:
-        return run.lower() in ("or", "no") or not re.search(r"[-+*/=^{}(] ?$", before)
-    if len(run) < 3 or (list(run) == sorted(run) and not run.istitle()):
+        return run.lower() in ("or", "no") or not re.search(r"[-+*/=^{] ?$|\}$", before)
+    neighbours = list(run) == sorted(run) and ord(run[-1]) - ord(run[0]) <= len(run)
+    if len(run) < 3 or neighbours:
         return False
     in_formula = re.search(r"[+*/=^{}] ?$|\d$", before) or re.match(r" ?[+*/=^_}]", after)
     return not in_formula or (len(run) > 3 and re.search("[aeiou]", run[1:]) is not None)
@@ -181,7 +182,7 @@ def _join_subscripts(tokens: list[str]) -> list[str]:
             while depth:
                 parts.append(next(rest, "}"))
                 depth += (parts[-1] == "{") - (parts[-1] == "}")
-            joined[-1] += "_" + "".join(parts).replace("\\", "")
+            joined[-1] += "_" + re.sub(r"[\\,]", "", "".join(parts))
         else:
             joined.append(token)
     return joined

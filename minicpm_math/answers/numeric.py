@@ -128,9 +128,10 @@ def _factorial(number: Number, step: int = 1) -> Fraction:
 def _binomial(top: Number, bottom: Number) -> Number:
     k = _whole(bottom)
     if isinstance(top, Fraction) and top.denominator == 1 and top >= 0:
-        if min(top, min(k, top - k) * bits(top)) > MOST_BITS:
+        n = top.numerator
+        if min(n, min(k, n - k) * n.bit_length()) > MOST_BITS:
             raise NoValue
-        return Fraction(math.comb(top.numerator, k))
+        return Fraction(math.comb(n, k))
     if not 0 <= k <= 100:
         raise NoValue
     return _product(Fraction(1, math.factorial(k)), *(top - n for n in range(k)))

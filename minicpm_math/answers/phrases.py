@@ -16,6 +16,12 @@ _EMPTY_CONDITION = re.compile(
     rf"(?:, )?(\( )?(?:(?:for|where|with|\\forall) (?:{_ANY}){{0,4}}{_LETTERS}{_ANYTHING}{{0,6}}"
     rf"|(?<=[,(] )(?:{_ANY}){{0,4}}{_LETTERS}{_ANYTHING}{{1,6}})(?(1)\) )(?=$|or |and |[,;] )"
 )
+# "For all n in N" after f(n) = ... only repeats the problem's domain.
+_DOMAIN = re.compile(
+    r"(?<=^. \( (.) \) )(.*?)(?:, )?(?:for (?:all|every)|\\forall) (?:positive )?"
+    r"(?:(?:integers?|reals?|natural)(?: numbers?)? \1 |\1 (?:> 0 |\\in \\mathbb\S (?:\^ \+ )?))$"
+    r"|(?<=^. \( . \) )(= \S+ )\( constant \) $"
+)
 _BARE_CONDITION = re.compile(
     rf"(?<= )(?:, |(\( ))(({_LETTER})(?:, (?:{_LETTER})){{0,5}}"
     r"(?:\\in|\\ne|\\[lg]e|[<>]) .{1,99}?)(?(1)\) )$"
@@ -26,6 +32,8 @@ _SYNONYMS = [
         (r"\\mathbb[ZN] (?:[\^_] \+|_ \{ (?:> 0|\\ge 1) \})|\\mathbbN \^ \*", "positive integer"),
         (r"\\mathbbZ _ \{ \\ge 0 \}|\\mathbbN _ 0", "nonnegative integer"),
         (r"\\mathbbR (?:[\^_] \+|_ \{ > 0 \})", "positive real"),
+        (r"\\mathbbR _ \{ \\ge 0 \}", "nonnegative real"),
+        (r"dne", "does not exist"),
         (r"non (?:- )?(negative|zero|positive)", r"non\1"),
         (r"\\mathbbZ", "integer"),
         (r"\\mathbbN", "natural"),
@@ -33,14 +41,13 @@ _SYNONYMS = [
         (r"\\mathbbR", "real"),
         (r"(?:, )?(?:excluding|other than|except(?: for)?|apart from)", "except"),
         (r"(?:an?|the)(?= (?!(?:is|are|and|or|if|must|odd $|even $))[a-z]{2})", ""),
-        (r"(odd|even) (positive|negative)", r"\2 \1"),
-        (r"(odd|even) integers?", r"\1"),
+        (r"(?:positive )?(odd|even) (?:positive )?integers?", r"\1"),
     ]
 ]
 _FILLER = words(r"all any every each the is are be must number value for exactly \in .")
 _NOTHING = re.compile(
-    r"none|(?:there )?(?:exist )?no (?:such )?(?:solution|\w)(?: exist)?|no such \w+(?: exist)?"
-    r"|empty set"
+    r"none|(?:there )?(?:exist )?no (?:such |real )?(?:solution|\w)(?: exist)?"
+    r"|no such \w+(?: exist)?|empty set"
 )
 
 
@@ -48,7 +55,7 @@ def split_conditions(tokens: Tokens) -> tuple[Tokens, Tokens]:
     """The formula, and what restricts its letters. "For any constant c" restricts nothing."""
     if "=" not in tokens and "\\equiv" not in tokens and not {"for", "where"} & {*tokens[1:]}:
         return tokens, ()
-    text = " ".join(tokens) + " "
+    text = _DOMAIN.sub(r"\2\3", " ".join(tokens) + " ")
     text = _EMPTY_CONDITION.sub(lambda match: "" if match.start() else match[0], text)
     bare = _BARE_CONDITION.search(text)
     tokens = tuple(text.split())

@@ -8,9 +8,10 @@ from itertools import groupby, pairwise
 from minicpm_math.answers import phrases
 from minicpm_math.answers.brackets import enclosure, split
 from minicpm_math.answers.expressions import Undecided, parse, subtract, variables
-from minicpm_math.answers.names import is_name, is_requested_sum, tuple_names
-from minicpm_math.answers.normalise import Tokens, is_number, is_variable, is_word
-from minicpm_math.answers.regions import REALS, as_region
+from minicpm_math.answers.inequalities import MIRRORED, read_inequality
+from minicpm_math.answers.names import is_name, is_requested, tuple_names
+from minicpm_math.answers.normalise import Tokens, is_variable, is_word, plain_number
+from minicpm_math.answers.regions import REALS, as_region, require_region, without
 from minicpm_math.answers.shapes import (
     Combination,
     Interval,
@@ -33,7 +34,6 @@ EMPTY_SET = Unordered((), braces=True)
 
 _ALTERNATIVES = words(r"or ; \break")
 _SEPARATORS = _ALTERNATIVES | {",", "and"}
-_MIRRORED = {"<": ">", ">": "<", "\\le": "\\ge", "\\ge": "\\le", "\\ne": "\\ne"}
 # After one of these, a comma or "and" no longer separates answers.
 _BINDING = words("except excluding not than if otherwise when unless between but neither of by")
 
@@ -43,6 +43,8 @@ def read(tokens: Tokens) -> Shape:
     if enclosure(tokens) == ("{", "}"):
         return read(tokens[1:-1])
     pieces, separators = split(tokens, _SEPARATORS)
+    if separators and not (pieces[0] and pieces[-1]):
+        return Unread(tokens)  # "7 or" was going to say more.
     if any(not _BINDING.isdisjoint(piece) for piece in pieces) and len(pieces) > 1:
         return _read_phrase(tokens)
     groups = [group for group in split(tokens, _ALTERNATIVES)[0] if group]
@@ -71,7 +73,7 @@ def _gather(items: list[Shape], *, either: bool) -> Shape:
 def _gather_values(values: list[Shape], *, either: bool) -> Shape:
     regions = tuple(filter(None, map(as_region, values)))
     if len(regions) == len(values) and any(isinstance(value, Region) for value in values):
-        return Combination("union" if either else "listed", regions)
+        return Combination("either" if either else "listed", regions)
     filled = fill_ellipsis(values) if ELLIPSIS in values else values
     if isinstance(filled, Ordered):
         return filled
@@ -96,7 +98,7 @@ def _read_item(tokens: Tokens) -> Shape:
 
 
 def _read_statement(tokens: Tokens) -> Shape:
-    sides, signs = split(tokens, {"=", "\\equiv", "\\approx", "\\in", "\\notin", *_MIRRORED})
+    sides, signs = split(tokens, {"=", "\\equiv", "\\approx", "\\in", "\\notin", *MIRRORED})
     if not signs:
         return _read_object(tokens)
     if "\\approx" in signs:
@@ -108,16 +110,16 @@ def _read_statement(tokens: Tokens) -> Shape:
     if signs == ["\\in"]:
         return _name(sides[0], _read_object(sides[1]))
     if signs == ["\\notin"]:
-        return _name(sides[0], _without(REALS, _read_object(sides[1])))
-    if not set(signs) <= _MIRRORED.keys():
+        return _name(sides[0], without(REALS, _read_object(sides[1])))
+    if not set(signs) <= MIRRORED.keys():
         raise Undecided
-    return _read_inequality(sides, signs)
+    return read_inequality(sides, signs)
 
 
 def _name(name: Tokens, value: Shape) -> Shape:
     if names := tuple_names(name):
         return _with_names(value, names)
-    if not (is_name(name) or is_requested_sum(name)):
+    if not (is_name(name) or is_requested(name)):
         raise Undecided
     return Named(name, value)
 
@@ -129,8 +131,12 @@ def _read_approximation(tokens: Tokens) -> Shape:
         if not any("." in token for token in others[0]):
             raise Undecided
         return _read_object(others[0])
-    is_rounded = is_number(first[-1]) and "." in first[-1] and len(first) <= 2
+    is_rounded = _is_decimal(split(first, "=")[0][-1]) and not _is_decimal(others[0])
     return _read_statement(others[0] if is_rounded else first)
+
+
+def _is_decimal(tokens: Tokens) -> bool:
+    return plain_number(tokens) is not None and len(tokens) <= 2
 
 
 def _read_congruence(name: Tokens, rest: Tokens) -> Shape:
@@ -152,7 +158,7 @@ def _read_equation(sides: list[Tokens]) -> Shape:
     head, *middle, last = sides
     if middle and all(len(side) == 1 and is_variable(side[0]) for side in sides[:-1]):
         return Ordered((_read_object(last),) * len(sides[:-1]), "system", tuple(sides[:-1]))
-    named = is_name(head) or is_requested_sum(head) or tuple_names(head)
+    named = is_name(head) or is_requested(head) or tuple_names(head)
     is_working = named or middle or head[:1] in (("\\sum",), ("\\prod",), ("\\int",), ("\\lim",))
     if not is_working and variables(difference := subtract(parse(head), parse(last))):
         return Relation("=", difference)
@@ -174,48 +180,6 @@ def _end_of_working(steps: list[Shape], last: Tokens) -> Shape:
     return steps[-1]
 
 
-def _read_inequality(sides: list[Tokens], signs: list[str]) -> Shape:
-    terms = [read_value(side).expression for side in sides]
-    # The variable is the middle of three terms, or else the only term that is not a number.
-    at = 1 if len(terms) == 3 or not variables(terms[0]) else 0
-    bounded = len(terms) == 3 or (len(terms) == 2 and not variables(terms[1 - at]))
-    if not (bounded and is_name(sides[at])):
-        relations = [
-            Relation(_MIRRORED[sign], subtract(b, a))
-            if sign in (">", "\\ge")
-            else Relation(sign, subtract(a, b))
-            for (a, b), sign in zip(pairwise(terms), signs, strict=True)
-        ]
-        return relations[0] if len(relations) == 1 else Unordered(tuple(relations))
-    bounds = [(_MIRRORED[sign], Value(terms[0])) for sign in signs[:at]]
-    bounds += [(sign, Value(terms[-1])) for sign in signs[at:]]
-    rays = [_ray(sign, bound) for sign, bound in bounds]
-    if len(rays) == 1:
-        return Named(sides[at], rays[0])
-    match sorted(rays, key=lambda ray: getattr(ray, "low", None) == REALS.low):
-        case [Interval(high=REALS.high) as above, Interval(low=REALS.low) as below]:
-            return Named(sides[at], replace(above, high=below.high, has_high=below.has_high))
-    raise Undecided
-
-
-def _ray(sign: str, bound: Value) -> Region:
-    if sign == "\\ne":
-        return _without(REALS, bound)
-    if sign in ("<", "\\le"):
-        return replace(REALS, high=bound.expression, has_high=sign == "\\le")
-    return replace(REALS, low=bound.expression, has_low=sign == "\\ge")
-
-
-def _region(shape: Shape) -> Region:
-    if (region := as_region(shape)) is None:
-        raise Undecided
-    return region
-
-
-def _without(whole: Shape, part: Shape) -> Region:
-    return Combination("difference", (_region(whole), _region(part)))
-
-
 def _read_object(tokens: Tokens) -> Shape:
     """Anything that can stand on one side of an equals sign."""
     if tokens[:2] == ("\\mathbbR", "-"):
@@ -224,9 +188,9 @@ def _read_object(tokens: Tokens) -> Shape:
     if len(set(operations)) > 1:
         raise Undecided
     if operations:
-        regions = tuple(_region(_read_object(part)) for part in parts)
+        regions = tuple(require_region(_read_object(part)) for part in parts)
         if operations[0] == "\\setminus":
-            return reduce(_without, regions)
+            return reduce(without, regions)
         return Combination("union" if operations[0] == "\\cup" else "intersection", regions)
     if tokens == ("\\emptyset",):
         return EMPTY_SET
@@ -289,8 +253,10 @@ def _known_phrase(parts: list[str | Shape]) -> Shape | None:
             return REALS
         case ["positive", "real"]:
             return replace(REALS, low=Fraction(0))
+        case ["nonnegative", "real"]:
+            return replace(REALS, low=Fraction(0), has_low=True)
         case ["real", "except", Value() as point]:
-            return _without(REALS, point)
+            return without(REALS, point)
         case ["real", Named() as bound]:
             return bound
         case ["integer", Named(name=(letter,)) as bound] | [

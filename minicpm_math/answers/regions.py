@@ -43,6 +43,16 @@ def as_region(shape: Shape) -> Region | None:
     return None
 
 
+def require_region(shape: Shape) -> Region:
+    if (region := as_region(shape)) is None:
+        raise Undecided
+    return region
+
+
+def without(whole: Shape, part: Shape) -> Region:
+    return Combination("difference", (require_region(whole), require_region(part)))
+
+
 def same_region(left: Region, right: Region) -> bool:
     """All the ends cut the line into points and gaps, and each set is a choice of those."""
     line = _Line([*_ends(left), *_ends(right)])
@@ -85,10 +95,12 @@ class _Line:
             return set(range(first, last + 1))
         parts = [self.pieces(part) for part in region.parts]
         operation = region.operation
+        if operation == "either" and any(a <= b or b <= a for a, b in combinations(parts, 2)):
+            raise Undecided  # "[0, 1] or (0, 1)" hedges between two answers.
         if operation == "listed":
             # "x < 0, x > 1" lists cases; "x > 0, x ≠ 1" lists conditions.
             overlap = any(one & other for one, other in combinations(parts, 2))
             operation = "intersection" if overlap else "union"
-        if operation == "union":
+        if operation in ("union", "either"):
             return set[int]().union(*parts)
         return set.intersection(*parts) if operation == "intersection" else parts[0] - parts[1]

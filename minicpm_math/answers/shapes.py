@@ -61,9 +61,9 @@ class Interval:
 
 @dataclass(frozen=True, slots=True)
 class Combination:
-    """Sets of real numbers. `listed` ones were joined by commas or "and", which can mean either."""
+    """Sets of real numbers. `either` ones were joined by "or", `listed` ones by commas or "and"."""
 
-    operation: Literal["union", "intersection", "difference", "listed"]
+    operation: Literal["union", "intersection", "difference", "either", "listed"]
     parts: tuple["Region", ...]
 
 

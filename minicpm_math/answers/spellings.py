@@ -39,9 +39,9 @@ _LAYOUT = words(
 )
 COMMANDS = dict.fromkeys(_LAYOUT, " ") | table(
     r"""\frac \dfrac \tfrac \cfrac \nicefrac; \binom \dbinom \tbinom; * \cdot \times \ast; / \div
-    \le \leq \leqslant; \ge \geq \geqslant; \ne \neq; < \lt; > \gt; \approx \simeq; \break \\
+    \le \leq \leqslant; \ge \geq \geqslant; \ne \neq; < \lt; > \gt; \approx \simeq
     \ldots \dots \cdots \dotsc \dotsb; \emptyset \varnothing; \setminus \backslash \smallsetminus
-    | \vert \lvert \rvert \mid; \{ \lbrace; \} \rbrace; [ \lbrack; ] \rbrack; : \colon; l \ell
+    | \vert \lvert \rvert \mid; \{ \lbrace; \} \rbrace; [ \lbrack; ] \rbrack; : \colon
     \phi \varphi; \epsilon \varepsilon; \theta \vartheta; \rho \varrho; \bar \overline
     \text{or} \lor \vee; \text{and} \land \wedge; \mod \pmod \bmod; \mathbb \Bbb
     \degree \textdegree; \pound \pounds"""
@@ -55,6 +55,13 @@ REWRITES = [
             " ",
         ),
         (r"\\(?:color|textcolor|hspace|phantom) ?\{[^{}]*\}", " "),
+        (r"\\ell(?![a-z])", " l"),
+        (r"\\&", " and "),
+        (r"(?<=[)\]]) ?U ?(?=[(\[])", r"\\cup "),
+        (r"(?i)^ ?(?:\x01?(?:the|final) ){0,2}\x01?answer(?: ?:| \x01?is:?)", " "),
+        (r"(?<=\d)(?: ?\^ ?\{)? ?\x01(?:st|nd|rd|th) \}?$", ""),
+        (r"(?<=\d)\^\{o\}", r" \\degree "),
+        (r"^ ?\\begin\{cases\}([^&]*)\\end\{cases\}[ .]*$", r"\1"),
         (r"\\\$", r" \\dollar "),
         (r"\\[,;:! ()\[\]]|[$~&`]", " "),
         (r"\\mathbb ?(?:\{ ?([A-Z]) ?\}|([A-Z]))", r" \\mathbb\1\2 "),
@@ -85,10 +92,8 @@ NAMED = (
     | table(r"\infty inf infinity; \degree deg degree degrees; \dollar dollar dollars usd")
 )
 
-# Letter runs that would otherwise pass for products: too short, or in alphabetical order.
-SHORT_WORDS = words(
-    "or no is if of in to be at on it all any not for and first most almost cm mm km kg mg ml ft lb"
-)
+# Letter runs that would otherwise pass for products: too short, or next to a sign.
+SHORT_WORDS = words("or no is if of in to be at on it all any not for and cm mm km kg mg ml ft lb")
 
 UNIT_LETTERS = table(
     "meter m; second s; gram g; hour h; liter L l; newton N; joule J; kelvin K; watt W; volt V"

@@ -64,6 +64,10 @@ def _rewritings(difference: Formula) -> Iterator[Formula]:
             root = sympy.Dummy()
             # An algebraic number is zero exactly when its minimal polynomial is x.
             yield sympy.Integer(sympy.minimal_polynomial(difference, root) != root)
+    if difference.is_number and difference.has(sympy.asin, sympy.acos, sympy.atan):
+        # Near zero, an angle vanishes exactly when its sine does.
+        small = abs(difference.evalf()) < 1
+        yield sympy.simplify(sympy.expand_trig(sympy.sin(difference))) if small else difference
     yield sympy.simplify(difference)
     yield sympy.simplify(sympy.expand_log(expanded.replace(sympy.log, _prime_logs), force=True))
     yield sympy.simplify(sympy.expand_func(difference.rewrite(sympy.gamma)))

@@ -30,6 +30,7 @@ _NOT_COUNTED = words(
     thousandths millionths tens dozens hundreds thousands millions billions perhaps onwards
     upwards always sometimes fails was does has as is"""
 )
+_ADJECTIVES = words("distinct different possible ordered total such valid real positive integer")
 _TRIGONOMETRIC = words(r"\sin \cos \tan \cot \sec \csc")
 
 
@@ -64,8 +65,8 @@ def _starts_unit(tokens: Tokens, at: int) -> bool:
 
 
 def _read_unit(tokens: Tokens) -> Unit:
-    if len(tokens) == 1 and _counts_things(tokens[0]):
-        return frozenset({(singular(tokens[0]), 1)})
+    if tokens and _counts_things(tokens[-1]) and _ADJECTIVES.issuperset(tokens[:-1]):
+        return frozenset({(singular(tokens[-1]), 1)})
     powers: Counter[str] = Counter()
     name, sign, pending = "", 1, 1
     rest = (part for token in tokens for part in _ABBREVIATIONS.get(token, (token,)))
@@ -81,7 +82,7 @@ def _read_unit(tokens: Tokens) -> Unit:
         elif name := _UNITS.get(token) or _UNITS.get(singular(token), ""):
             powers[name] += sign * pending
             pending = 1
-        elif token != ".":
+        elif token not in (".", "old"):
             raise Undecided
     if tokens and (not powers or pending != 1):
         raise Undecided

@@ -12,14 +12,12 @@ HERE = Path(__file__).parent
 
 
 def labelled_pairs():
-    kind = ""
-    for line in (HERE / "pairs.txt").read_text(encoding="utf-8").splitlines():
-        if line.startswith("[") and line[1:-1].isidentifier():
-            kind = line[1:-1]
-        elif line and not line.startswith("#"):
+    """Model-labelled, one file a kind. `gold == answer` is equal; `gold =/= answer` never is."""
+    for path in sorted(HERE.glob("pairs/*.txt")):
+        for line in path.read_text(encoding="utf-8").splitlines():
             equal = " == " in line
             gold, answer = line.split(" == " if equal else " =/= ")
-            yield pytest.param(gold, answer, equal, id=f"{kind}: {line}")
+            yield pytest.param(gold, answer, equal, id=f"{path.stem}: {line}")
 
 
 @pytest.mark.parametrize(("gold", "answer", "equal"), list(labelled_pairs()))
