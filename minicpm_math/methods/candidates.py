@@ -9,6 +9,8 @@ from minicpm_math.methods.verdicts import FLAWED_GRADE
 from minicpm_math.runs import events as ev
 from minicpm_math.runs.records import Objection, Outcome, Status
 
+FIRM = ("user", "exact")
+
 
 @dataclass(eq=False, slots=True)
 class Candidate:
@@ -43,16 +45,20 @@ class Candidate:
         return any(review.verdict == "object" for review in self.reviews)
 
     @property
+    def refuted(self) -> bool:
+        """A person or an exact computation objected, which is more than a model's opinion."""
+        return any(review.kind in FIRM for review in self.reviews)
+
+    @property
     def standing(self) -> tuple[float, ...]:
         """Higher is better. A review with no verdict moves it neither way."""
         grades = [review.grade for review in self.reviews if review.grade is not None]
         if any(r.verdict == "object" and r.grade is None for r in self.reviews):
             grades.append(FLAWED_GRADE)
-        vetoed = any(review.kind == "user" for review in self.reviews)
         passes = sum(review.verdict == "pass" for review in self.reviews)
         unopposed = self.whole and not self.objected
         lowest = min(grades, default=FLAWED_GRADE if self.whole else 0)
-        return self.accepted, not vetoed, unopposed, lowest, passes, sum(grades)
+        return self.accepted, not self.refuted, unopposed, lowest, passes, sum(grades)
 
 
 def propose(

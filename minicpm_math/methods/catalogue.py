@@ -2,19 +2,26 @@
 
 from collections.abc import Awaitable, Callable
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from minicpm_math.methods.session import Session
 from minicpm_math.runs.records import Outcome
 
-Method = Callable[[Session], Awaitable[Outcome]]
+if TYPE_CHECKING:
+    from minicpm_math.methods.session import Session
 
-METHODS = {
+Method = Callable[["Session"], Awaitable[Outcome]]
+
+PROOF_METHODS = {
     "swarm": "swarm:prove",
+    "lanes": "lanes:prove",
+    "deep": "deep:prove",
+}
+"""Those that a profile can choose."""
+
+METHODS = PROOF_METHODS | {
     "vote": "vote:solve",
     "verify": "verify:verify",
     "samples": "samples:sample_proofs",
-    "lanes": "lanes:prove",
-    "deep": "deep:prove",
 }
 
 STEERABLE = ("swarm", "vote", "lanes", "deep")

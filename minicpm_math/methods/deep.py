@@ -1,25 +1,23 @@
 """The deep method: the swarm's checks in the lanes' shape, widening only on doubt."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from minicpm_math.inference.prompt import prompt
 from minicpm_math.methods.candidates import Candidate, move, ranked, submit
 from minicpm_math.methods.checking import conclude, review
 from minicpm_math.methods.crew import together
-from minicpm_math.methods.deep_lane import refined, run_lane
+from minicpm_math.methods.deep_lane import JUDGE, refined, run_lane
 from minicpm_math.methods.drafting import guidance, objections_to, written_up
 from minicpm_math.methods.extension import extended_proof
 from minicpm_math.methods.notebook import Notebook, dead_end, sound_lemmas
 from minicpm_math.methods.selector import select
 from minicpm_math.methods.session import Session
-from minicpm_math.methods.stages import Stage
 from minicpm_math.runs.records import Outcome
 
-MOST_FINALISTS = 4
+MOST_FINALISTS = 5
 MOST_MERGED = 3
-
-_JUDGE = Stage("selector", "judge", "verifier")
 
 
 async def prove(session: Session) -> Outcome:
@@ -28,7 +26,7 @@ async def prove(session: Session) -> Outcome:
     finals: list[Candidate] = []
     opened = 0
     while opened < ceiling:
-        width = max(1, opened) if profile.early_stop else ceiling
+        width = max(profile.opening_provers, opened) if profile.early_stop else ceiling
         # Lanes that a person added open even when nothing is in doubt.
         if await _settled(session, finals):
             opened, width = max(opened, profile.provers), ceiling
@@ -47,15 +45,13 @@ async def prove(session: Session) -> Outcome:
 
 
 async def _settled(session: Session, finals: Sequence[Candidate]) -> bool:
-    """One proof that sailed through is enough. One that struggled needs a second that agrees."""
-    accepted = [final for final in finals if final.accepted]
-    if not accepted or await _disagree(session, accepted):
-        return False
-    return len(accepted) > 1 or (len(finals) == 1 and _sailed_through(session, accepted[0]))
+    """Doubt is a proof that did not pass with ease, or answers that differ."""
+    easy = bool(finals) and all(_passed_with_ease(session, final) for final in finals)
+    return easy and not await _disagree(session, finals)
 
 
-def _sailed_through(session: Session, proof: Candidate) -> bool:
-    full_marks = all(review.grade == 7 for review in proof.reviews)
+def _passed_with_ease(session: Session, proof: Candidate) -> bool:
+    full_marks = proof.accepted and all(review.grade == 7 for review in proof.reviews)
     if proof.proposed.parents or not full_marks:
         return False
     long = session.profile.long_thought
@@ -102,9 +98,11 @@ async def _choose(session: Session, finals: Sequence[Candidate]) -> Candidate | 
             session.note(
                 "Proofs with different answers passed every check, so one of them is wrong."
             )
-    unvetoed = [final for final in finals if final.id not in session.rejections]
-    finalists = ranked(accepted or unvetoed or finals)[:MOST_FINALISTS]
-    return await select(session, _JUDGE, finalists) if finalists else None
+    standing = [final for final in finals if not final.refuted]
+    finalists = ranked(standing or finals)[:MOST_FINALISTS]
+    # Reviews err both ways, so they only settle a tie in the direct comparison.
+    run_off = replace(JUDGE, model="main") if session.two_models else None
+    return await select(session, JUDGE, finalists, run_off) if finalists else None
 
 
 async def _check_answer(session: Session, proof: Candidate, accepted: Sequence[Candidate]) -> None:

@@ -1,14 +1,16 @@
 """One lane of the deep method: draft, check and repair, until it passes or is plainly stuck."""
 
 from minicpm_math.inference.prompt import prompt
-from minicpm_math.methods.candidates import Candidate, ranked
+from minicpm_math.methods.candidates import Candidate
 from minicpm_math.methods.checking import check
 from minicpm_math.methods.drafting import angle, guidance, objections_to, repair, written_up
 from minicpm_math.methods.extension import extended_proof
 from minicpm_math.methods.notebook import Notebook
+from minicpm_math.methods.selector import select
 from minicpm_math.methods.session import Session
 from minicpm_math.methods.stages import Stage, decide
 
+JUDGE = Stage("selector", "judge", "verifier")
 _TRIAGE = Stage("triage", "judge")
 _DIAGNOSES = {"refuted": ("wrong answer",), "same": (), "new": ("local",)}
 
@@ -45,7 +47,11 @@ async def refined(session: Session, draft: Candidate) -> Candidate:
         versions.append(await check_fully(session, repaired))
         if repaired.standing >= working.standing:
             working = repaired
-    return ranked(versions)[0]
+    if working.accepted or working is draft or draft.refuted:
+        return working
+    # Both were rejected, and their grades say little. A tie goes to the one that was worked on.
+    better = working.standing > draft.standing
+    return working if better else await select(session, JUDGE, [working, draft])
 
 
 async def check_fully(session: Session, candidate: Candidate) -> Candidate:

@@ -5,11 +5,12 @@ import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from minicpm_math.errors import InputError
+from minicpm_math.methods.catalogue import PROOF_METHODS
 from minicpm_math.runs.records import Mode
 
 DEFAULT_PROFILE = "standard"
@@ -47,7 +48,7 @@ class Profile(BaseModel):
 
     name: str
     description: str
-    method: Literal["swarm", "lanes", "deep"]
+    method: Annotated[str, Field(pattern=f"^({'|'.join(PROOF_METHODS)})$")]
 
     provers: Attempts
     verifiers: Few

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from minicpm_math.inference.prompt import Prompt, prompt, template
-from minicpm_math.methods.candidates import Candidate, move, propose, record
+from minicpm_math.methods.candidates import FIRM, Candidate, move, propose, record
 from minicpm_math.methods.checking import conclude, gather_evidence
 from minicpm_math.methods.choices import Choices, read_choice, without_verdict
 from minicpm_math.methods.crew import together
@@ -72,7 +72,7 @@ class Round:
         if not proof.reviews:
             await gather_evidence(session, proof)
         # Earlier rounds' opinions are superseded. A counterexample or a person's veto is not.
-        proof.reviews = [r for r in proof.reviews if r.kind in ("exact", "user")]
+        proof.reviews = [r for r in proof.reviews if r.kind in FIRM]
         move(session, proof, "reviewing")
         reviews = await together(self._review(stage) for stage in _REVIEWERS)
         found = [f"Review {n}: {text}" for n, text in enumerate(reviews, 1)]

@@ -33,17 +33,33 @@ def blind_order(session: Session, finalists: Sequence[Candidate]) -> list[Candid
     return sorted(finalists, key=place)
 
 
-async def select(session: Session, judge: Stage, in_tie_order: Sequence[Candidate]) -> Candidate:
+async def select(
+    session: Session, judge: Stage, in_tie_order: Sequence[Candidate], run_off: Stage | None = None
+) -> Candidate:
+    """With a `run_off` judge, the two leaders meet once more, and those votes count too."""
     by_id = {finalist.id: finalist for finalist in in_tie_order}
-    pairs = permutations(sorted(in_tie_order, key=lambda finalist: finalist.id), 2)
-    votes = await together(_vote(session, judge, first, second) for first, second in pairs)
+    votes = await _round_robin(session, judge, in_tie_order, "vs")
+    leader = winner(votes, list(by_id))
+    if run_off is None or len(by_id) < 2:
+        return by_id[leader]
+    second = winner(votes, [name for name in by_id if name != leader])
+    votes += await _round_robin(session, run_off, [by_id[leader], by_id[second]], "run-off")
     return by_id[winner(votes, list(by_id))]
 
 
-async def _vote(session: Session, judge: Stage, first: Candidate, second: Candidate) -> str | None:
+async def _round_robin(
+    session: Session, judge: Stage, finalists: Sequence[Candidate], name: str
+) -> list[str | None]:
+    pairs = permutations(sorted(finalists, key=lambda finalist: finalist.id), 2)
+    return await together(_vote(session, judge, *pair, name) for pair in pairs)
+
+
+async def _vote(
+    session: Session, judge: Stage, first: Candidate, second: Candidate, name: str
+) -> str | None:
     problem = session.problem.statement
     asked = prompt("selector", problem=problem, first=_numbered(first), second=_numbered(second))
-    call, pair = f"{first.id}.vs.{second.id}", "/".join(sorted([first.id, second.id]))
+    call, pair = f"{first.id}.{name}.{second.id}", "/".join(sorted([first.id, second.id]))
     # The unnumbered texts are listed so that a verdict planted in either is known for one.
     asked = asked.filled(unshown=f"{first.text}\n{second.text}")
     ruling = await decide(session, judge, call, asked, A_OR_B, None, seed_from=pair)

@@ -79,7 +79,14 @@ async def test_a_repair_never_replaces_a_better_proof():
 
 
 async def test_finalists_that_disagree_are_checked_again():
-    changes = {"L2": proof("rival", 2), "L2.more": proof("rival", 2), "L1.v6": OBJECT}
+    changes = {"L2": proof("rival", 2), "L2.more": proof("rival", 2), "L1.v5": OBJECT}
     outcome, state = await deep(changes, provers=2, early_stop=False)
     assert (outcome.status, outcome.answer) == ("accepted", "2")
-    assert "different answers: 2" in prompt_of(state, "L1.v6")
+    assert "different answers: 2" in prompt_of(state, "L1.v5")
+
+
+async def test_two_lanes_open_by_default_and_the_first_model_joins_the_run_off():
+    second = scripted({"*.vs.*": verdict("A"), "*": PASS}, name="other")
+    main = model({"*.run-off.*": prefers("L2")})
+    outcome, state = await run_one(main, second=second, profile="deep")
+    assert (outcome.finalists, outcome.candidate, len(state.comparisons)) == (("L1", "L2"), "L2", 4)

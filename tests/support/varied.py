@@ -9,6 +9,7 @@ from minicpm_math.simulator.model import Script
 
 _WORDS = {
     "vs": ["A", "B"],
+    "run-off": ["A", "B"],
     "keep": ["A", "B"],
     "lazy": ["CLEAR", "DEFECT"],
     "doubts": ["NONE", "NONE", "SOME"],
