@@ -1,5 +1,6 @@
 """Separating thinking from the answer where a server leaves the tags in the text."""
 
+import re
 from dataclasses import dataclass
 from os.path import commonprefix
 from typing import Literal
@@ -51,6 +52,7 @@ class Splitter:
             marks.opening.strip(): "thinking",
             marks.closing.strip(): "answer",
         }
+        self._at_tags = re.compile(f"({'|'.join(map(re.escape, sorted(self._tags)))})")
         self._starts = "".join({tag[0] for tag in self._tags})
         self._held = ""
         # Blank space between a tag and the text belongs to the template.
@@ -60,13 +62,12 @@ class Splitter:
         if not self._held and not self._fresh and not any(map(text.__contains__, self._starts)):
             return [(self.channel, text)]
         pieces: list[Piece] = []
-        text, self._held = self._held + text, ""
-        while found := [(at, tag) for tag in self._tags if (at := text.find(tag)) >= 0]:
-            at, tag = min(found)
-            self._give(text[:at], pieces)
+        *parts, text = self._at_tags.split(self._held + text)
+        for before, tag in zip(parts[::2], parts[1::2], strict=True):
+            self._give(before, pieces)
             if self.channel == self._tags[tag] == "answer":
                 pieces.append(("relabel", ""))
-            self.channel, self._fresh, text = self._tags[tag], True, text[at + len(tag) :]
+            self.channel, self._fresh = self._tags[tag], True
         sure = len(text) - self._unfinished_tag(text)
         self._give(text[:sure], pieces)
         self._held = text[sure:]

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from email.utils import parsedate_to_datetime
 
 import httpx
@@ -43,10 +44,11 @@ class TooLong(Refused):
         self.context = context
 
 
-def from_response(response: httpx.Response, body: str, url: str) -> MiniCPMMathError:
-    """`body` must already be free of keys."""
-    status = response.status_code
-    message = f"{url} answered {status}: {' '.join(body.split())[:300]}"
+def from_response(
+    response: httpx.Response, url: str, redact: Callable[[str], str]
+) -> MiniCPMMathError:
+    status, body = response.status_code, response.text
+    message = f"{url} answered {status}: {' '.join(redact(body).split())[:300]}"
     if status in (401, 403):
         sent = "authorization" in response.request.headers
         return InputError(
@@ -54,8 +56,9 @@ def from_response(response: httpx.Response, body: str, url: str) -> MiniCPMMathE
             "Give its key with --api-key, or --verifier-api-key for the second model."
         )
     if response.is_redirect:
+        target = redact(response.headers.get("location", "another address"))
         return InputError(
-            f"{url} redirects to {response.headers.get('location', 'another address')}. Keys and "
+            f"{url} redirects to {target}. Keys and "
             "problems go only where you send them, so name that address if you trust it."
         )
     if status in (404, 405, 501):

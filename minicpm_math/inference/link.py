@@ -1,6 +1,7 @@
 """HTTP to one server. The only place that holds its key."""
 
 import ipaddress
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
@@ -107,7 +108,11 @@ class Link:
         return self._neighbours[url]
 
     def redact(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
+        if not self._key:
+            return text
+        # A server may echo the key inside JSON or a URL, with any character escaped.
+        spellings = (rf"(?:\\?{re.escape(c)}|(?i:(?:%|\\u00){ord(c):02x}))" for c in self._key)
+        return re.sub("".join(spellings), "[key]", text)
 
     async def close(self) -> None:
         for link in self._neighbours.values():
@@ -126,7 +131,7 @@ class Link:
             ) as response:
                 if not response.is_success:
                     await response.aread()
-                    raise faults.from_response(response, self.redact(response.text), self.url)
+                    raise faults.from_response(response, self.url, self.redact)
                 yield response
 
     @contextmanager

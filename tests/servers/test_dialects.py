@@ -191,3 +191,12 @@ async def test_other_refusals_are_not_worked_around():
         await send({"model": (400, "seed is not supported")})
     with pytest.raises(InputError, match="Add credit"):
         await send({"model": (429, '{"error": {"code": "insufficient_quota"}}')})
+
+
+@pytest.mark.parametrize("echo", ["a/b+c", r"a\/b\u002Bc", "a%2Fb%2bc"])
+@pytest.mark.parametrize("status", [302, 400])
+async def test_an_echoed_key_is_hidden_however_it_is_escaped(echo, status):
+    reply = httpx.Response(status, text=f"bad {echo}!", headers={"location": f"/?key={echo}!"})
+    link = Link("http://front.invalid/v1", "a/b+c", httpx.MockTransport(lambda _: reply))
+    with pytest.raises((Refused, InputError), match=r"\[key\]!"):
+        await link.text("models")

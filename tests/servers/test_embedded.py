@@ -113,7 +113,7 @@ async def test_a_download_shows_its_size_and_then_works_offline(model, hub):
     async with EmbeddedServer(None, lambda *step: steps.append(step)) as server:
         assert server.launch.model_file.read_bytes() == weights
     assert (f"Downloading {DEFAULT_MODEL}", len(weights), len(weights)) in steps
-    assert not any("Q4" in path for _, path, _ in asked)
+    assert all(DEFAULT_MODEL in path and "Q4" not in path for _, path, _ in asked)
     asked.clear()
     assert (await start(None)).model == DEFAULT_MODEL and not asked
 

@@ -5,14 +5,17 @@ Starting vLLM is slow, so the first tests share two servers, and the last of tho
 
 import asyncio
 import re
+from contextlib import AsyncExitStack
 
 import httpx
 import pytest
 from support.real_runs import PROBLEM, Tap, check_failover, check_forced_finish, engine_on, until
-from support.real_servers import vllm, vllm_router
+from support.real_servers import RealServer, vllm, vllm_router
 
 from minicpm_math.errors import ServerError
 from minicpm_math.runs import events as ev
+from minicpm_math.simulator.model import Script
+from minicpm_math.simulator.server import SimulatedServer
 
 pytestmark = [pytest.mark.vllm, pytest.mark.timeout(1800)]
 
@@ -97,6 +100,26 @@ async def test_a_call_goes_on_at_the_second_server_when_the_first_is_killed(pair
     await undisturbed.run()
     call = undisturbed.state(PROBLEM.id).calls["S1"]
     assert text == str(call.thinking) + str(call.answer)
+
+
+async def test_a_worker_dies_behind_the_router():
+    """The workers are simulated, so that there can be many long calls."""
+    script = Script(answer="\\boxed{7}").padded(600)
+    workers = [SimulatedServer(lambda _: script, tokens_per_s=200) for _ in range(2)]
+    async with workers[0].serve() as first:
+        async with AsyncExitStack() as stack:
+            second = await stack.enter_async_context(workers[1].serve())
+            starting = vllm_router(*(RealServer(url, None, None) for url in (first, second)))
+            router = await asyncio.to_thread(starting.__enter__)
+            engine = engine_on([router.url], solvers=8)
+            running = asyncio.create_task(engine.run())
+            await until(lambda: running.done() or engine.tokens > 800)
+        try:
+            outcome = (await running)[PROBLEM.id]
+        finally:
+            starting.__exit__(None, None, None)
+    assert workers[1].asks and (outcome.complete, outcome.answer) == (True, "7")
+    assert {call.tokens for call in engine.state(PROBLEM.id).calls.values()} == {600}
 
 
 async def test_data_parallel():

@@ -47,7 +47,7 @@ class Listing:
 def locate_model(source: Source, report: Progress) -> Listing:
     """Find the files. Anything that will fail fails here, before the large downloads."""
     report(f"Looking for {source.name}", 0, 0)
-    found = _list_folder(source.path) if source.path else _list_repo(source)
+    found = _list_folder(source.path, "*") if source.path else _list_repo(source)
     names = choose_gguf(found.sizes, source.choice, source.repo or source.name)
     if not names:
         weights = [name for name in found.sizes if Path(name).match("model*.safetensors")]
@@ -87,8 +87,8 @@ def fetch_model(source: Source, report: Progress) -> None:
         shutil.rmtree(downloads, ignore_errors=True)
 
 
-def _list_folder(folder: Path) -> Listing:
-    files = [file for file in folder.rglob("*") if file.is_file()]
+def _list_folder(folder: Path, pattern: str) -> Listing:
+    files = [file for file in folder.glob(pattern) if file.is_file()]
     return Listing({f.relative_to(folder).as_posix(): f.stat().st_size for f in files}, folder)
 
 
@@ -100,9 +100,11 @@ def _list_repo(source: Source) -> Listing:
     except DownloadError as unreachable:
         # Machines without internet are commonly stocked with `hf download`.
         try:
-            return _list_folder(Path(hub.snapshot_download(source.repo, local_files_only=True)))
+            # Asking for no files accepts a snapshot that holds only one quantization.
+            snapshot = hub.snapshot_download(source.repo, local_files_only=True, allow_patterns=[])
         except hub_errors.LocalEntryNotFoundError:
             raise unreachable from None
+        return _list_folder(Path(snapshot), "**/*")
 
 
 def _download(source: Source, sizes: dict[str, int], folder: Path, report: Progress) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import sys
 import time
 
@@ -41,6 +42,8 @@ def _run(job: str, argument: str) -> None:
 
 
 def main() -> None:
+    # Otherwise the Hub's client makes a request of its own, and describes this computer.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         _run(*sys.argv[1:])
     except MiniCPMMathError as error:
