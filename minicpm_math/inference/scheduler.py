@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
@@ -21,8 +21,8 @@ QUIET_POLL_S = 30.0
 
 # llama.cpp notices a closed connection within a second.
 _LINGER_S = 1.0
-# An attempt shorter than this is cheap to read in again, so it gives its slot to a check.
-_DISPLACEABLE_TOKENS = 2048
+_KNOCK_EVERY_S = 10.0
+_RELIEVE_EVERY_S = 5.0
 
 
 class Pool:
@@ -43,13 +43,15 @@ class Pool:
         """Running calls by problem."""
         self.on_change: Callable[[], None] = lambda: None
         """Called after calls have come, gone or started."""
-        self._seats = [Seat(server, self.lengths, concurrency) for server in servers]
+        self.absent: dict[str, Callable[[], Awaitable[Server]]] = {}
+        """Addresses that gave no answer at the start, each with the way to try it again."""
+        self._new_seat = partial(Seat, lengths=self.lengths, concurrency=concurrency)
+        self._seats = list(map(self._new_seat, servers))
         self._ceiling = min(concurrency or _most_sockets(), _most_sockets())
         self._outage_s = outage_s
         self._waiting: dict[Ticket, asyncio.Future[Lease]] = {}
         self._holds: set[str] = set()
         self._just_left: dict[tuple[str, str], Seat] = {}
-        self._displaced: Ticket | None = None
         self._dispatch_due = False
         self._poll_now = {seat: asyncio.Event() for seat in self._seats}
 
@@ -104,6 +106,9 @@ class Pool:
             seat.down_since = asyncio.get_running_loop().time()
             self._poll_now[seat].set()
 
+    def has_other_than(self, servers: Collection[Server]) -> bool:
+        return any(seat.down_since is None and seat.server not in servers for seat in self._seats)
+
     async def any_server(self) -> Server:
         """A server to ask a quick question of, such as a token count."""
         while not (up := [seat.server for seat in self._seats if seat.down_since is None]):
@@ -124,14 +129,12 @@ class Pool:
             self._dispatch_soon()
 
     def _release(self, ticket: Ticket, seat: Seat) -> None:
+        if ticket not in seat.evicted:
+            self._just_left[ticket.name] = seat
         reserved, problem = seat.release(ticket), ticket.request.problem
         self.running_for[problem] -= 1
         if not self.running_for[problem]:
             del self.running_for[problem]
-        if ticket is self._displaced:
-            self._displaced = None
-        else:
-            self._just_left[ticket.name] = seat
         if ticket.streaming and seat.server.overcommit_is_fatal:
             seat.lingering += reserved
             asyncio.get_running_loop().call_later(_LINGER_S, self._let_go, seat, reserved)
@@ -164,7 +167,7 @@ class Pool:
                 lease = Lease(seat.server, seat.take(ticket), partial(self._started, ticket, seat))
                 self._waiting.pop(ticket).set_result(lease)
             else:
-                self._displace_for(ticket)
+                self._make_way_for(ticket)
                 break
         self._just_left.clear()
         self.on_change()
@@ -185,27 +188,18 @@ class Pool:
         if left and left.down_since is None and not left.server.overcommit_is_fatal:
             # It takes back the room that it had, while its tokens are still in the cache.
             return left
-        seats = [seat for seat in self._seats if seat.fits(ticket)]
+        seats = self._seats
+        if ticket.shunned and self.has_other_than(ticket.shunned):
+            seats = [seat for seat in seats if seat.server not in ticket.shunned]
+        seats = [seat for seat in seats if seat.fits(ticket)]
         if len(seats) > 1:
             return min(seats, key=lambda seat: seat.burden(ticket))
         return seats[0] if seats else None
 
-    def _displace_for(self, ticket: Ticket) -> None:
-        """With few slots, the next attempt has often just taken the one that a check needs."""
-        if ticket.request.opens_attempt or self._displaced or any(s.lingering for s in self._seats):
-            return
-        young = [
-            running
-            for seat in self._seats
-            if seat.server.slots and seat.server.takes_token_ids and seat.down_since is None
-            for running in seat.places
-            if running.request.opens_attempt
-            and running.state.tokens < _DISPLACEABLE_TOKENS
-            and not (running.state.answer or running.state.forced)
-        ]
-        if young:
-            self._displaced = min(young, key=lambda running: running.state.tokens)
-            self._displaced.suspend("making room for a check")
+    def _make_way_for(self, ticket: Ticket) -> None:
+        for seat in () if ticket.request.opens_attempt else self._seats:
+            if seat.make_way():
+                return
 
     async def watch(self) -> None:
         """Follow the servers' load until cancelled. Raises once all have been down too long."""
@@ -213,8 +207,26 @@ class Pool:
             async with asyncio.TaskGroup() as group:
                 for seat in self._seats:
                     group.create_task(self._poll(seat))
+                for url in self.absent:
+                    group.create_task(self._await_latecomer(url))
+                while True:
+                    await asyncio.sleep(_RELIEVE_EVERY_S)
+                    for seat in self._seats:
+                        seat.relieve()
         except* MiniCPMMathError as failures:
             raise failures.exceptions[0] from None
+
+    async def _await_latecomer(self, url: str) -> None:
+        server = None
+        while server is None:
+            await asyncio.sleep(_KNOCK_EVERY_S)
+            with suppress(MiniCPMMathError):
+                server = await self.absent[url]()
+        del self.absent[url]
+        self.servers.append(server)
+        self._seats.append(seat := self._new_seat(server))
+        self._poll_now[seat] = asyncio.Event()
+        await self._poll(seat)
 
     async def _poll(self, seat: Seat) -> None:
         while True:
@@ -240,7 +252,9 @@ class Pool:
         """Asking keeps the figures fresh."""
         for poll_now in self._poll_now.values():
             poll_now.set()
-        return [self._load(seat) for seat in self._seats]
+        model = self.servers[0].model
+        absent = [ServerLoad(url, model, None, self.role, "down") for url in self.absent]
+        return [*map(self._load, self._seats), *absent]
 
     def _load(self, seat: Seat) -> ServerLoad:
         server, gauges = seat.server, seat.gauges or Gauges(running=len(seat.places))

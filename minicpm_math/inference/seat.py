@@ -8,13 +8,14 @@ from minicpm_math.inference.forecast import Demand, RoleLengths
 from minicpm_math.inference.server import Gauges, Server
 from minicpm_math.inference.ticket import Ticket
 
-HORIZONS_IN_A_CACHE = 50
-"""Admission looks ahead by this fraction of the cache: 8,500 tokens on a 24 GB card."""
-DEVIATIONS = 1.2
-"""A new attempt must fit with the forecast this many standard deviations above its mean."""
+HORIZONS_IN_A_CACHE = 70
+"""Admission looks ahead by this fraction of the cache: 6,000 tokens on a 24 GB card."""
+DEVIATIONS = 1.3
+"""An attempt must fit with the forecast this many standard deviations above its mean."""
 MOST_UNSTARTED = 16
 """Calls sent that have had no token yet. Any more wait here, where their order is ours."""
 
+_SHORTEST_HORIZON = 512
 _MOST_CALLS = 128
 _MOST_CALLS_BLIND = 64
 _FULL_GAUGE = 0.9
@@ -25,6 +26,8 @@ _FORECAST_LASTS_S = 1.0
 _PROBLEMS_REMEMBERED = 1024
 # A token that needs no prefill is worth this many tokens of another server's lighter load.
 _CACHED_WORTH = 4
+# An attempt shorter than this is cheap to read in again, so it gives its slot to a check.
+_YOUNG_TOKENS = 2048
 
 
 @dataclass(slots=True)
@@ -39,6 +42,8 @@ class Seat:
         self.server = server
         self.places: dict[Ticket, _Place] = {}
         self.unstarted: set[Ticket] = set()
+        self.evicted: set[Ticket] = set()
+        """Told to leave, and not gone yet."""
         self.lingering = 0
         """Tokens of closed streams that the server may not have let go of yet."""
         self.gauges: Gauges | None = None
@@ -69,7 +74,7 @@ class Seat:
         tokens, gauges = self.server.kv_tokens, self.gauges
         if self.down_since is not None or self.other_calls:
             return True
-        return self._unexplained < -tokens / 10 if tokens else bool(gauges and gauges.kv_usage)
+        return abs(self._unexplained) > tokens / 10 if tokens else bool(gauges and gauges.kv_usage)
 
     def observe(self, gauges: Gauges | None) -> None:
         self.gauges = gauges
@@ -82,8 +87,11 @@ class Seat:
         ours = sum(ticket.held for ticket in self.places if ticket not in self.unstarted)
         unexplained = gauges.kv_usage * self.server.kv_tokens - ours
         # A preempted call is missing from the gauge, but its room is not free.
-        least = min(0, self._unexplained) if gauges.waiting else unexplained
-        self._unexplained = max(unexplained, least)
+        if gauges.waiting:
+            unexplained = max(unexplained, min(0, self._unexplained))
+        # With no other client, a small excess is only tokens that are on their way to us.
+        in_transit = not self.other_calls and 0 < unexplained < ours / 4
+        self._unexplained = 0 if in_transit else unexplained
 
     def fits(self, ticket: Ticket) -> bool:
         if self.down_since is not None or self.full:
@@ -94,9 +102,8 @@ class Seat:
             return True
         if (capacity := self.capacity) is None:
             return ((self.gauges and self.gauges.kv_usage) or 0) < _FULL_GAUGE
-        new_attempt = ticket.request.opens_attempt and not ticket.state.tokens
         demand = self._forecast() + self._demand_of(ticket)
-        return demand.peak(DEVIATIONS if new_attempt else 0) <= capacity
+        return demand.peak(DEVIATIONS if ticket.request.opens_attempt else 0) <= capacity
 
     @property
     def full(self) -> bool:
@@ -133,8 +140,46 @@ class Seat:
         """Returns the tokens that it had reserved."""
         place = self.places.pop(ticket)
         self.unstarted.discard(ticket)
+        self.evicted.discard(ticket)
         self._demand -= place.demand
         return place.reserved
+
+    def relieve(self) -> None:
+        """Take back the calls that no longer fit, the newest attempts first.
+
+        vLLM would pause them itself, but it computes them again as soon as they fit, often only to
+        pause them once more. From our queue they return when the forecast has room.
+        """
+        capacity = self.server.kv_tokens if self.other_calls else self.capacity
+        if not capacity or self.server.overcommit_is_fatal or not self.server.takes_token_ids:
+            return
+        staying = [ticket for ticket in self.places if ticket not in self.evicted]
+        staying.sort(key=lambda ticket: ticket.request.opens_attempt)
+        excess = sum(ticket.held for ticket in staying) - capacity
+        while excess > 0 and len(staying) > 1:
+            newest = staying.pop()
+            excess -= newest.held
+            self._evict(newest, "waiting for room in the KV cache")
+
+    def make_way(self) -> bool:
+        """Free a slot for a check, if an attempt has only just taken one."""
+        if self.evicted or self.lingering:
+            return True
+        young = [
+            ticket
+            for ticket in self.places
+            if ticket.request.opens_attempt
+            and ticket.state.tokens < _YOUNG_TOKENS
+            and not (ticket.state.answer or ticket.state.forced)
+        ]
+        if not (young and self.server.slots and self.server.takes_token_ids):
+            return False
+        self._evict(min(young, key=lambda ticket: ticket.held), "making room for a check")
+        return True
+
+    def _evict(self, ticket: Ticket, reason: str) -> None:
+        self.evicted.add(ticket)
+        ticket.suspend(reason)
 
     def _forecast(self) -> Demand:
         now = asyncio.get_running_loop().time()
@@ -146,7 +191,8 @@ class Seat:
         return self._demand
 
     def _demand_of(self, ticket: Ticket, written: int = 0) -> Demand:
-        horizon = (self.server.kv_tokens or _USUAL_CAPACITY) // HORIZONS_IN_A_CACHE
+        tokens = self.server.kv_tokens or _USUAL_CAPACITY
+        horizon = max(tokens // HORIZONS_IN_A_CACHE, min(tokens // 8, _SHORTEST_HORIZON))
         return Demand.of(ticket, self._lengths[ticket.request.role], horizon, written)
 
     def _strict_lease(self, ticket: Ticket, pool: int) -> int:

@@ -8,6 +8,7 @@ import orjson
 from minicpm_math.inference.faults import BrokenStream
 
 MAX_EVENT_BYTES = 32 * 2**20
+_MOST_TOKENS = 2**31
 
 
 @dataclass(slots=True)
@@ -63,7 +64,7 @@ class StreamReader:
         try:
             chunk = orjson.loads(payload)
             if name == b"error" or chunk.get("error") or chunk.get("object") == "error":
-                self.error = f"it reported {payload.decode()[:300]}"
+                self.error = f"it reported {payload.decode()}"
             else:
                 self._read_chunk(chunk, delta)
         except (ValueError, TypeError, AttributeError, LookupError):
@@ -84,4 +85,6 @@ class StreamReader:
             tokens = usage.get("completion_tokens", tokens)
         elif timings := chunk.get("timings"):
             tokens = timings.get("predicted_n", tokens)
+        if not 0 <= tokens < _MOST_TOKENS:
+            raise ValueError(tokens)
         self.tokens = int(tokens)

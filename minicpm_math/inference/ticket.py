@@ -1,6 +1,6 @@
 """What a call and the scheduler hand each other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from minicpm_math.inference.request import Request
@@ -20,6 +20,8 @@ class Ticket:
     """The most that it may still generate."""
     suspend: Callable[[str], None]
     """Closes its stream, for the reason given. The call keeps its text and queues again."""
+    shunned: Collection[Server] = ()
+    """Servers that have just failed it. It goes to one only if no other is up."""
     streaming: bool = False
     """The server has the request, and has not said that it is finished."""
 

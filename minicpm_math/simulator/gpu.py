@@ -13,6 +13,8 @@ from minicpm_math.simulator.cost import GpuCost
 Ending = Literal["done", "abort", "overflow", "drop"]
 
 _TIMER_SLACK_S = 2e-6
+_FAR_BEHIND_TOKENS = 256
+_LONGEST_REAL_CHUNK = 16
 
 
 @dataclass(slots=True)
@@ -29,6 +31,8 @@ class Counters:
     prefill_seconds: float = 0.0
     preemption_seconds: float = 0.0
     """The part of prefill that recomputed preempted calls."""
+    continuation_seconds: float = 0.0
+    """The part of prefill that read in calls which the client had interrupted."""
     preemptions: int = 0
     overflows: int = 0
     """Times that llama.cpp's shared pool filled and failed every running call."""
@@ -42,12 +46,15 @@ class Counters:
 class Generation:
     tokens: Tokens
     limit: int
+    continues: bool = False
     made: int = 0
     """Tokens generated when it last stopped running."""
     cached: int | None = None
     """Prompt tokens found in the cache; None until it first runs."""
     ending: Ending | None = None
     wanted: int = 0
+    streamed: int | None = None
+    """Tokens sent so far, once it has begun to stream."""
     waiter: asyncio.Future[None] | None = None
 
     @property
@@ -150,6 +157,7 @@ class Gpu:
         while self._due and self._due[0][0] <= self._step:
             call = heapq.heappop(self._due)[2]
             if call in self.running and self._made(call) >= call.limit:
+                self._flush()
                 self._end(call, "done")
                 changed = True
             elif call in self.running and self._made(call) >= call.wanted:
@@ -160,10 +168,19 @@ class Gpu:
         if changed:
             self._admit()
 
+    def _flush(self) -> None:
+        """Bring coarse streams up to date, since the client is about to decide something."""
+        for call, start in self.running.items():
+            if call.streamed and self._step - start - call.streamed > _FAR_BEHIND_TOKENS:
+                call.wake()
+
     def _make_room(self) -> None:
         if self._preempts:
             newest = next(reversed(self.running))
+            self._flush()
             self._stop(newest)
+            if newest.streamed is not None and newest.made - newest.streamed > _LONGEST_REAL_CHUNK:
+                newest.wake()
             self.waiting.appendleft(newest)
             self.counters.preemptions += 1
         else:
@@ -186,6 +203,7 @@ class Gpu:
             call.cached = cached
             self.counters.prompt_tokens += call.length
             self.counters.cached_tokens += cached
+            self.counters.continuation_seconds += seconds * call.continues
         else:
             self.counters.preemption_seconds += seconds
         self.counters.prefill_seconds += seconds

@@ -64,7 +64,7 @@ class Reply:
             made = min(made, wanted)
             if (made > sent or finish) and (chunk := self._chunk(sent, made, finish)):
                 yield chunk
-            sent = made
+            sent = self.call.streamed = made
             if last:
                 break
         if failure := await self._failure():

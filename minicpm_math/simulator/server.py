@@ -168,7 +168,7 @@ class SimulatedServer:
         limit = min(turn.length, ask.max_tokens or self.context, self.context - len(prompt))
         if fault and fault.after >= limit:
             fault = None
-        call = Generation(Tokens(prompt, turn), fault.after if fault else limit)
+        call = Generation(Tokens(prompt, turn), fault.after if fault else limit, bool(ask.prefix))
         self.gpu.submit(call)
         return Reply(
             self.gpu,
