@@ -62,6 +62,7 @@ class Profile(BaseModel):
     exact_checks: bool
 
     solvers: Attempts
+    dominance: Annotated[float, Field(ge=1, le=100)]
     coders: Annotated[int, Field(ge=0, le=MOST_ATTEMPTS)]
 
     max_tokens: Tokens

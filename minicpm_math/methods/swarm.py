@@ -1,8 +1,7 @@
 """The swarm: provers from different angles, each proof checked, the best failures repaired."""
 
 from collections import deque
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
@@ -15,88 +14,95 @@ from minicpm_math.methods.swarm_policy import Doubt
 from minicpm_math.runs.records import Outcome
 
 
-@dataclass(frozen=True, slots=True)
-class _Attempt:
-    call: str
-    write: Callable[[], Coroutine[Any, Any, Candidate | None]]
-    urgent: bool = False
-    """A person asked for it, so it does not wait its turn."""
-
-
 async def prove(session: Session) -> Outcome:
-    profile, swarm = session.profile, _Swarm(session)
-    provers = range(1, profile.provers + session.added + 1)
-    await swarm.wave(
-        [_Attempt(f"P{n}", partial(draft, session, n), n > profile.provers) for n in provers]
-    )
-    for round_ in range(1, profile.rounds + 1):
-        if swarm.accepted:
-            break
-        flawed = [c for c in ranked(swarm.checked) if c.objected and c not in swarm.repaired]
-        await swarm.wave([swarm.repair(c, round_) for c in flawed[: profile.repairs]])
+    """With early stop, the first acceptance ends the search."""
+    async with Crew[None]() as crew:
+        swarm = _Swarm(session, crew)
+        while not (session.profile.early_stop and swarm.accepted):
+            swarm.start_checks()
+            swarm.start_provers()
+            swarm.start_repairs()
+            if not swarm.open:
+                break
+            await crew.next()
     return submit(next(iter(ranked(swarm.checked)), None))
 
 
 class _Swarm:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, crew: Crew[None]) -> None:
         self.checked: list[Candidate] = []
-        self.repaired: set[Candidate] = set()
-        self._session = session
-        self._doubt = Doubt(session.profile)
-        self._first_answer: str | None = None
-        self._waiting: list[_Attempt] = []
-        self._unchecked: deque[Candidate] = deque()
+        self.open: set[str] = set()
+        """Attempts that are being written or checked."""
+        self._session, self._crew, self._doubt = session, crew, Doubt(session.profile)
+        self._unstarted = deque(range(1, session.profile.provers + 1))
         self._writing: set[str] = set()
-        self._checks = 0
+        self._unchecked: deque[Candidate] = deque()
+        self._checks = self._round = 0
+        self._repaired: set[Candidate] = set()
+        self._first_answer: str | None = None
+        # Provers that a person added neither wait their turn nor hold up a round of repairs.
+        for number in range(1, session.added + 1):
+            self._start_prover(session.profile.provers + number)
+        self._added = set(self.open)
+        if self._doubt.adaptive and session.profile.long_thought:
+            crew.start(self._watch_lengths(session.profile.long_thought))
 
     @property
     def accepted(self) -> bool:
         return any(candidate.accepted for candidate in self.checked)
 
-    def repair(self, flawed: Candidate, round_: int, *, urgent: bool = False) -> _Attempt:
-        self.repaired.add(flawed)
-        write = partial(repair, self._session, flawed, round_)
-        return _Attempt(f"{flawed.id}.r{round_}", write, urgent)
-
-    async def wave(self, attempts: list[_Attempt]) -> None:
-        """Write and check as doubt allows. With early stop, the first acceptance ends the wave."""
-        self._waiting = attempts
-        async with Crew[None]() as crew:
-            if self._doubt.adaptive and not self._doubt.ran_long:
-                crew.start(self._watch_lengths())
-            while not (self._session.profile.early_stop and self.accepted):
-                self._start_work(crew)
-                if not (self._writing or self._checks):
-                    break
-                await crew.next()
-
-    def _start_work(self, crew: Crew[None]) -> None:
-        session, doubt = self._session, self._doubt
-        while self._unchecked and doubt.may_check(self._checks):
+    def start_checks(self) -> None:
+        while self._unchecked and self._doubt.may_check(self._checks):
             self._checks += 1
-            crew.start(self._check(self._unchecked.popleft()))
-        for attempt in list(self._waiting):
+            self._crew.start(self._check(self._unchecked.popleft()))
+
+    def start_provers(self) -> None:
+        session = self._session
+        while self._unstarted:
+            number = self._unstarted[0]
             # An earlier run of this problem may have got further than this one has yet.
-            begun = attempt.call in session.state.calls
-            due = attempt.urgent or doubt.may_write(len(self._writing), self._checks)
-            if begun or (due and session.purse.affords("prover")):
-                self._waiting.remove(attempt)
-                self._writing.add(attempt.call)
-                crew.start(self._write(attempt))
+            begun = f"P{number}" in session.state.calls
+            due = self._doubt.may_prove(len(self._writing - self._added), self._checks)
+            if not (begun or (due and session.purse.affords("prover"))):
+                return
+            self._start_prover(self._unstarted.popleft())
 
-    async def _watch_lengths(self) -> None:
-        if (tokens := self._session.profile.long_thought) is not None:
-            await self._session.until_longer(self._writing, tokens)
-            self._doubt.ran_long = True
+    def start_repairs(self) -> None:
+        """A round begins when all before it has failed."""
+        profile = self._session.profile
+        provers_to_come = self._unstarted and self._checks and not self._doubt.exhausted
+        busy = self.open - self._added or provers_to_come
+        if busy or self.accepted or self._round == profile.rounds:
+            return
+        flawed = [c for c in ranked(self.checked) if c.objected and c not in self._repaired]
+        self._round += bool(flawed)
+        for candidate in flawed[: self._doubt.repairs]:
+            self._start_repair(candidate, self._round)
 
-    async def _write(self, attempt: _Attempt) -> None:
-        candidate = await attempt.write()
-        if candidate is None:
-            self._doubt.failures += 1
-        else:
+    def _start_prover(self, number: int) -> None:
+        self._start(f"P{number}", draft(self._session, number))
+
+    def _start_repair(self, flawed: Candidate, round_: int) -> None:
+        self._repaired.add(flawed)
+        self._start(f"{flawed.id}.r{round_}", repair(self._session, flawed, round_))
+
+    def _start(self, call: str, writer: Coroutine[Any, Any, Candidate | None]) -> None:
+        self.open.add(call)
+        self._writing.add(call)
+        # A task that is cancelled before its first step never awaits its writer.
+        self._crew.start(self._write(call, writer)).add_done_callback(lambda _: writer.close())
+
+    async def _watch_lengths(self, tokens: int) -> None:
+        await self._session.until_longer(self._writing, tokens)
+        self._doubt.ran_long = True
+
+    async def _write(self, call: str, writer: Coroutine[Any, Any, Candidate | None]) -> None:
+        if candidate := await writer:
             await self._compare(candidate.answer)
             self._unchecked.append(candidate)
-        self._writing.remove(attempt.call)
+        else:
+            self._close(call, failed=True)
+        self._writing.remove(call)
 
     async def _compare(self, answer: str | None) -> None:
         first = self._first_answer = self._first_answer or answer
@@ -107,15 +113,19 @@ class _Swarm:
         session = self._session
         thought = session.state.calls[candidate.id]
         further = partial(self._doubt.further_reviews, thought.tokens, forced=bool(thought.forced))
-        await check(session, candidate, further=further)
-        versions = [candidate]
+        versions = [await check(session, candidate, further=further)]
         vetoed = candidate.id in session.rejections
         too_short = candidate.objected and candidate.notes and not vetoed
         if too_short and (fuller := await rewritten(session, candidate)):
             versions.append(await check(session, fuller, further=further))
         self.checked += versions
-        self._doubt.failures += not versions[-1].accepted
-        # A proof that a person rejects is owed a repair, however many rounds have gone.
-        for owed in (c for c in versions if c.id in session.rejections):
-            self._waiting.append(self.repair(owed, owed.proposed.round + 1, urgent=True))
         self._checks -= 1
+        self._close(candidate.id, failed=not versions[-1].accepted)
+        # A proof that a person rejects is owed a repair, however many rounds have gone.
+        for owed in (version for version in versions if version.id in session.rejections):
+            self._start_repair(owed, owed.proposed.round + 1)
+
+    def _close(self, call: str, *, failed: bool) -> None:
+        self.open.remove(call)
+        if failed:
+            self._doubt.fail(self._session.state.calls[call].tokens)

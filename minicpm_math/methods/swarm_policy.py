@@ -1,7 +1,7 @@
-"""How many proofs the swarm works on at once, and how hard it checks each.
+"""How many proofs the swarm works on at once, how hard it checks each, and when it gives up.
 
-A proof that comes quickly is nearly always right, and nearly every false acceptance is of a proof
-that took long. So the swarm starts narrow, and spends on signs of doubt.
+A proof that comes quickly is nearly always right. Long thoughts are where the flawed proofs are,
+and where most of the cost is. docs/cost.md has the measurements.
 """
 
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from minicpm_math.methods.profile import Profile
 
 _FAILURES_TO_WIDEN = 2
+# A long attempt costs about this many short ones in GPU time, and after it others seldom do better.
+_LONG_ATTEMPT_WORTH = 4
 
 
 @dataclass(slots=True)
@@ -17,21 +19,36 @@ class Doubt:
 
     profile: Profile
     ran_long: bool = False
+    """A thought has passed `long_thought`, even if it has not ended."""
     disagreed: bool = False
     """Two proofs end in different answers."""
     failures: int = 0
-    """Attempts that ended with no accepted proof."""
+    long_failures: int = 0
 
     @property
     def adaptive(self) -> bool:
         return self.profile.adaptive and self.profile.early_stop
 
-    def may_write(self, writing: int, checks: int) -> bool:
-        """Nothing new starts while a proof awaits its verdict, which may end the search."""
-        hard = self.ran_long or self.disagreed
-        stuck = self.failures >= _FAILURES_TO_WIDEN
-        width = self.profile.opening_provers + hard + stuck
-        return not self.adaptive or (checks == 0 and writing < width)
+    def fail(self, tokens: int) -> None:
+        """An attempt whose writer used `tokens` ended with no accepted proof."""
+        self.failures += 1
+        self.long_failures += self._is_long(tokens)
+
+    @property
+    def exhausted(self) -> bool:
+        """Long failures have used up the provers' ceiling, so only repairs are left to try."""
+        return self.adaptive and self.long_failures * _LONG_ATTEMPT_WORTH >= self.profile.provers
+
+    @property
+    def repairs(self) -> int:
+        """How many proofs the next round repairs."""
+        return -(-self.profile.repairs // 2) if self.exhausted else self.profile.repairs
+
+    def may_prove(self, writing: int, checks: int) -> bool:
+        """No prover starts while a proof awaits its verdict, which may end the search."""
+        doubtful = self.ran_long or self.disagreed or self.failures >= _FAILURES_TO_WIDEN
+        room = writing < self.profile.opening_provers + doubtful
+        return not self.adaptive or (room and checks == 0 and not self.exhausted)
 
     def may_check(self, checks: int) -> bool:
         """Most first proofs pass, and then a second check beside theirs was wasted."""
@@ -39,6 +56,8 @@ class Doubt:
 
     def further_reviews(self, tokens: int, *, forced: bool) -> int:
         """For a proof that has passed the usual reviews, and whose writer used `tokens`."""
-        long = self.profile.long_thought is not None and tokens > self.profile.long_thought
-        suspect = long or forced or self.disagreed
+        suspect = self._is_long(tokens) or forced or self.disagreed
         return self.profile.extra_verifiers if self.adaptive and suspect else 0
+
+    def _is_long(self, tokens: int) -> bool:
+        return self.profile.long_thought is not None and tokens > self.profile.long_thought

@@ -5,15 +5,14 @@ from collections import deque
 from minicpm_math.methods.ballots import Tally, coder, solver
 from minicpm_math.methods.crew import Crew
 from minicpm_math.methods.session import Session
-from minicpm_math.methods.vote_policy import ADAPTIVE, PUBLISHED, Poll
+from minicpm_math.methods.vote_policy import Poll, rule_of
 from minicpm_math.runs.records import Ballot, Outcome
 
 
 async def solve(session: Session) -> Outcome:
     profile, tally = session.profile, Tally(session)
     coders = profile.coders if profile.coders and await session.can_run_scripts() else 0
-    rule = ADAPTIVE if profile.adaptive and profile.early_stop else PUBLISHED
-    poll = Poll(rule, profile.solvers + session.added + coders)
+    poll = Poll(rule_of(profile), profile.solvers + session.added + coders)
     unstarted = deque(range(1, profile.solvers + 1))
     added = range(profile.solvers + 1, profile.solvers + session.added + 1)
 
@@ -37,6 +36,9 @@ async def solve(session: Session) -> Outcome:
             while unstarted and len(crew) - programs < wanted and session.purse.affords("solver"):
                 crew.start(solver(session, unstarted.popleft()))
             if not crew or not (wanted or unheard()):
-                return tally.outcome()
+                break
             ballot = await tally.add(await crew.next())
             poll.add(ballot.bucket, ballot.tokens, reasoned=ballot.role == "solver")
+    if wanted and unstarted:
+        session.note("The budget ran out before the vote was settled.")
+    return tally.outcome()

@@ -9,13 +9,15 @@ ballots in the same order always give the same decisions. docs/cost.md has the m
 import math
 from dataclasses import dataclass
 
+from minicpm_math.methods.profile import Profile
+
 # Added to each length, so that a difference of a few hundred tokens means little.
 _LENGTH_FLOOR = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class VoteRule:
-    dominance: float = 2.6
+    dominance: float
     """How many times its best rival's weight the leader needs."""
     caution: float = 2.1
     """The weight that it needs on top of that while samples have cost nothing."""
@@ -28,12 +30,14 @@ class VoteRule:
     spare: int = 4
     """Samples beyond those needed, for a problem that has a GPU to itself."""
     eager: bool = False
-    """Start every sample at once."""
+    """Start every sample at once, and stop only when the leader cannot be overtaken."""
 
 
-ADAPTIVE = VoteRule()
-PUBLISHED = VoteRule(caution=math.inf, patience_tokens=math.inf, closing=1, eager=True)
-"""Start everything, and stop when the leader cannot be overtaken."""
+PUBLISHED = VoteRule(dominance=math.inf, eager=True)
+
+
+def rule_of(profile: Profile) -> VoteRule:
+    return VoteRule(profile.dominance) if profile.adaptive else PUBLISHED
 
 
 @dataclass(slots=True)

@@ -1,0 +1,165 @@
+"""What the adaptive vote and swarm save, on recorded samples. Writes results/cost.md and .png.
+
+Usage: python eval/benchmarks/cost.py DATA [EFFORT]
+
+DATA holds answer-samples.jsonl, answer-samples-other-models.jsonl and proof-samples.jsonl: see
+docs/cost.md. EFFORT scales the number of orders; at 1 the run takes about six minutes.
+"""
+
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from cost_plot import plot
+from cost_proofs import OURS, PUBLISHED, proof_report
+from cost_votes import (
+    BASELINE_JOBS,
+    FASTER_DOMINANCE,
+    GRID,
+    POOL,
+    RULE,
+    Score,
+    accuracy_table,
+    gpu_costs,
+    gpu_rows,
+    held_out_table,
+    scores,
+)
+from measuring import RESULTS, publish, table
+
+from minicpm_math.methods.vote_policy import VoteRule
+from minicpm_math.simulator.replay_estimates import Estimate, saving
+from minicpm_math.simulator.replay_samples import Recording, read_recordings
+from minicpm_math.simulator.replay_verifier import read_proof_recordings
+from minicpm_math.simulator.replay_vote import Policy
+
+Orders = Callable[[int], int]
+MINICPM, OTHERS = "both MiniCPM models", "eleven other models"
+
+
+def gpu_report(minicpm: Sequence[Recording], orders: Orders) -> tuple[str, Estimate, Estimate]:
+    """The table, and how many times less GPU time a batch and a lone problem take."""
+    batch, alone = gpu_costs(minicpm, orders(12)), gpu_costs(minicpm, orders(5), alone=True)
+    faster = gpu_costs(minicpm, orders(3), alone=True, dominance=FASTER_DOMINANCE)
+    plain = gpu_costs(minicpm, orders(3), fixed_jobs=BASELINE_JOBS, adaptive=False)
+    lone = gpu_costs(minicpm, orders(3), alone=True, fixed_jobs=1, adaptive=False)
+    helped = gpu_costs(minicpm, 1, adaptive=False)
+    rows = [
+        *gpu_rows("Batch", plain, batch),
+        *gpu_rows("Batch, the baseline given our scheduler", helped, batch)[-1:],
+        *gpu_rows("Alone", lone, alone),
+        *gpu_rows(f"Alone, dominance {FASTER_DOMINANCE}", lone, faster)[-1:],
+    ]
+    heading = ["Work", "Model", "GPU seconds, baseline", "Ours", "Times less", "Times fewer tokens"]
+    text = f"""{table(heading, rows)}
+
+Seconds are for one problem. The whole engine runs against the simulated server, over \
+{orders(12)} orders in a batch and {orders(5)} alone; the baseline, which varies less, over \
+{orders(3)}. The baseline sends all 16 samples at once, of {BASELINE_JOBS} problems at a time in a \
+batch. Our scheduler holds samples back until they fit, so given to the baseline (one order) it \
+spares that rule some samples too."""
+    return text, saving(plain[POOL][0], batch[POOL][0]), saving(lone[POOL][0], alone[POOL][0])
+
+
+def points(by_model: Mapping[str, Score]) -> str:
+    return ", ".join(f"{name} {score.points:+.2f}" for name, score in by_model.items())
+
+
+def main(data: Path, effort: float) -> None:
+    def orders(count: int) -> int:
+        return max(3 if count > 12 else 1, round(count * effort))
+
+    started = time.process_time()
+    minicpm = read_recordings([data / "answer-samples.jsonl"])[0]
+    others = read_recordings([data / "answer-samples-other-models.jsonl"])[0]
+    proof_text, proofs = proof_report(
+        read_proof_recordings(data / "proof-samples.jsonl"), orders(500)
+    )
+    policies = [Policy(RULE), Policy(RULE, alone=True), Policy(VoteRule(FASTER_DOMINANCE), True)]
+    batch, alone, faster = scores(minicpm, policies, orders(2000))
+    (elsewhere,) = scores(others, policies[:1], orders(1000))
+    grids = {
+        name: scores(group, list(map(Policy, GRID)), orders(80))
+        for name, group in {MINICPM: minicpm, OTHERS: others}.items()
+    }
+    gpu_text, less_time, sooner = gpu_report(minicpm, orders)
+    ours, theirs = proofs[OURS], proofs[PUBLISHED]
+    summary = [
+        [
+            f"Batch vote, {MINICPM}",
+            f"{batch[POOL].fewer:.2f} times fewer tokens, {less_time:.2f} times less GPU time",
+            points(batch),
+        ],
+        [
+            f"Batch vote, {OTHERS}",
+            f"{elsewhere[POOL].fewer:.2f} times fewer tokens",
+            points({POOL: elsewhere[POOL]}),
+        ],
+        ["One problem alone", f"the answer {sooner:.2f} times sooner", points(alone)],
+        [
+            "Proofs, ProofBench Basic",
+            f"{ours.thousands:.0f} thousand tokens a problem, against {theirs.thousands.value:.0f}",
+            f"{ours.correct:.1f} of 30 correct, against {theirs.correct:.1f}",
+        ],
+    ]
+    report = _REPORT.format(
+        summary=table(["Work", "Cost", "Accuracy (votes: points against maj@16)"], summary),
+        orders=(orders(2000), orders(1000), orders(80)),
+        tables=[accuracy_table(batch), accuracy_table(elsewhere), held_out_table(grids)],
+        texts=[gpu_text, proof_text],
+        faster=(FASTER_DOMINANCE, points(faster)),
+        cpu_s=time.process_time() - started,
+    )
+    publish("cost", report, "python eval/benchmarks/cost.py DATA")
+    votes = {MINICPM: (batch, grids[MINICPM]), OTHERS: (elsewhere, grids[OTHERS])}
+    plot(RESULTS / "cost.png", votes, proofs)
+
+
+_REPORT = """# What adapting saves
+
+Votes are **replayed** from samples that others published. GPU time is **simulated**, on an RTX \
+4090. Proofs are **simulated**, with a model of the verifier. No model was run for this page. \
+[docs/cost.md](../docs/cost.md) explains the policies, the data and the limits.
+
+{summary}
+
+![Accuracy against cost](cost.png)
+
+The vote's baseline starts 16 samples and stops when the leader cannot be overtaken, so its \
+accuracy is maj@16. Intervals are 95%, over random orders of the samples.
+
+## The batch vote, by model
+
+{tables[0]}
+
+{tables[1]}
+
+Tokens are for one problem, over {orders[0]} orders for the first table and {orders[1]} for the \
+second. "Over problems" is the interval if the problems are taken as a random draw too.
+
+## Fitted on some models, reported on the others
+
+{tables[2]}
+
+The default's form and constants were chosen with all thirteen models in view. This table shows \
+how well such a choice carries over: of a grid of rules, the cheapest within half a point on one \
+group, over {orders[2]} orders.
+
+## GPU time
+
+{texts[0]}
+
+With `dominance = {faster[0]}`, a lone problem's accuracy is: {faster[1]}.
+
+## Proofs
+
+{texts[1]}
+
+The whole comparison took {cpu_s:.0f} s of CPU time.
+"""
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]), float(sys.argv[2]) if sys.argv[2:] else 1)
