@@ -41,5 +41,5 @@ def conversions(text: str) -> Iterator[tuple[Formula, str | None]]:
 @lru_cache(maxsize=8192)
 def convert(latex: str) -> str | None:
     """One formula, given without its delimiters. None when only its source is safe to show."""
-    mathml = to_mathml(latex, display=True)
+    mathml = to_mathml(latex, display=False)
     return to_unicode(mathml) if mathml else None

@@ -30,9 +30,11 @@ _REFUSED = re.compile(
 )
 _NESTING = re.compile(r"\\(?:left|right|begin|end)(?![a-zA-Z])|\\.|[{}]")
 _STEP = {"{": 1, r"\left": 1, r"\begin": 1, "}": -1, r"\right": -1, r"\end": -1}
-_TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|\S")
-_SIZE = re.compile(r"\\[bB]igg?[lrm]?|\\middle|\\\\|&")
-_BARS = {r"\lvert": 1, r"\lVert": 1, r"\mathopen": 1, r"\rvert": -1, r"\rVert": -1}
+_TOKEN = re.compile(r"(?:\\(?:[bB]igg?[lrm]?|middle)(?![a-zA-Z])\s*)?(?:\\[a-zA-Z]+|\\.|\S)")
+# These say for themselves whether they open or close, whatever their shape.
+_OPENER = re.compile(r"\\(?:[bB]igg?l(?![a-zA-Z])|l[vV]ert|mathopen|lmoustache|[ul]lcorner)|[⌜⌞⎰]")
+_CLOSER = re.compile(r"\\(?:[bB]igg?r(?![a-zA-Z])|r[vV]ert)")
+_NEITHER = re.compile(r"\\(?:[bB]igg?m?(?![a-zA-Z])|middle|\\)|&")
 _TAG = re.compile(r"\\tag\*?\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
 _TEXT = re.compile(r"\\(text(?:rm|bf|it)?|mbox)\s*\{((?:[^{}]|\{[^{}]*\})*)\}")
 _INNER_FORMULA = re.compile(r"(?<!\\)\$([^$]+)\$|\\\((.+?)\\\)")
@@ -107,14 +109,16 @@ def _open_brackets(latex: str) -> int:
 @lru_cache(maxsize=2048)
 def _reading(token: str) -> tuple[int, int]:
     """Whether a token opens (1) or closes (-1) a bracket, and how many arguments it takes."""
-    if token in _STEP or _SIZE.fullmatch(token):
+    if token in _STEP or _NEITHER.match(token):
         return 0, 0
-    if token in _BARS:
-        return _BARS[token], 0
+    if _OPENER.match(token):
+        return 1, token == r"\mathopen"
+    if _CLOSER.match(token):
+        return -1, 0
     for arguments in range(2):
         if mathml := _parse("x" + token + "{x}" * arguments, display=False):
             kinds = set(map(unicodedata.category, re.sub("<[^>]*>", "", mathml)))
-            return ("Ps" in kinds) - ("Pe" in kinds), arguments
+            return int("Ps" in kinds) or -("Pe" in kinds and not arguments), arguments
     return 0, 2
 
 

@@ -61,13 +61,18 @@ def read_runs(paths: Sequence[Path]) -> list[Run]:
 
 def run_places(path: Path) -> list[Path]:
     """`path` if it is a run, or else the runs inside it, even one that has lost its run.json."""
-    for pattern in ("{}", "*/{}"):
-        described = {found.parent for found in path.glob(pattern.format("run.json"))}
-        begun = {found.parent for found in path.glob(pattern.format("problems.jsonl"))}
-        # A problem set may have that name too, but it has no journal beside it.
-        if places := described | {p for p in begun - described if (p / "journal").is_dir()}:
-            return sorted(places)
-    return []
+    if _is_run(path):
+        return [path]
+    return sorted(filter(_is_run, path.glob("*")), key=str)
+
+
+def _is_run(path: Path) -> bool:
+    try:
+        if (path / "run.json").is_file():
+            return True
+        return (path / "problems.jsonl").is_file() and (path / "journal").is_dir()
+    except OSError:  # Such as another user's folder.
+        return False
 
 
 def _read_run(folder: RunFolder) -> Run:

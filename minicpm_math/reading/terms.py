@@ -3,6 +3,7 @@
 On paper, height says where a fraction, root or script ends. On one line only brackets can.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -43,6 +44,7 @@ class Term:
 _OPERATORS = (Kind.LOOSE, Kind.TIGHT)
 _BEFORE_SIGN = (*_OPERATORS, Kind.OPEN, Kind.COMMA, Kind.GAP, Kind.NAME, Kind.WORDS)
 _BLANK = (Kind.SPACE, Kind.GAP)
+_SPELLED_OUT = re.compile(r"[a-z]{3}")  # binom(n, k), root(n, x), vec(v)
 _EDGE = Term("", Kind.GAP)
 
 
@@ -146,6 +148,8 @@ def _needs_space(before: Term, left: Term, right: Term, compact: bool) -> bool:
         return left.open_ended or not (compact or is_sign or left.text in "/·⋅")
     if right.kind in _OPERATORS:
         return not (compact or right.text in "/·⋅")
+    if _SPELLED_OUT.match(right.text) and right.kind is Kind.SYMBOL:
+        return left.text[-1:].isalnum()
     if right.kind is Kind.NAME:
         return left.text not in ("|", "‖")
     return left.open_ended and right.text[:1].isalnum()

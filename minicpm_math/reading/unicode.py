@@ -33,6 +33,7 @@ _ACCENTS = {
 _LOOSE = frozenset("+−±∓=≠<>≤≥⩽⩾≡≢≈∼≃≅∈∉∋⊂⊃⊆⊇⊊∣∤≪≫≔")
 _LARGE = frozenset("∑∏∐∫∬∭∮⋃⋂⋁⋀⨁⨂⨆")
 _PREFIXES = frozenset("∀∃∄¬∂∇|‖⋯⋮⋱")
+_ELLIPSES = {tuple("···"): "⋯", tuple("..."): "…"}
 _UNSEEN = re.compile("[\u2061-\u2064\ufe00-\ufe0f]")
 
 
@@ -61,10 +62,20 @@ def _row(element: Element) -> list[Term]:
         if parts[1].tag == "mtable" and opening + closing in ("()", "[]", "{}", "||", "‖‖"):
             rows = "; ".join(", ".join(cells) for cells in _cells(parts[1]))
             return [Term(f"matrix{opening}{rows}{closing}")]
-    terms = [term for part in parts for term in _terms(part)]
+    terms = _join_dots([term for part in parts for term in _terms(part)])
     if [term.text for term in terms[:1]] == ["{"] and any(t.kind is Kind.ROWS for t in terms):
         raise Ambiguous
     return terms
+
+
+def _join_dots(terms: list[Term]) -> list[Term]:
+    """The parser writes an ellipsis as three operators."""
+    joined: list[Term] = []
+    for term in terms:
+        joined.append(term)
+        if ellipsis := _ELLIPSES.get(tuple(dot.text for dot in joined[-3:])):
+            joined[-3:] = [Term(ellipsis)]
+    return joined
 
 
 def _text(element: Element) -> str:

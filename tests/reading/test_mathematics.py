@@ -16,7 +16,7 @@ from minicpm_math.reading.text import printable
     ("latex", "shown"),
     [
         (r"D\ne A", "D ≠ A"),
-        (r"1\pmod{3}", "1  (mod 3)"),
+        (r"1\pmod{3}", "1 (mod 3)"),
         (r"a \not\equiv b \bmod p", "a ≢ b mod p"),
         (r"-x + (-y)", "−x + (−y)"),
         (r"\frac{a+b}{2c}", "(a + b)/(2c)"),
@@ -32,10 +32,12 @@ from minicpm_math.reading.text import printable
         (r"x^{q+1} x^{(q)}", "x^(q+1)x^((q))"),
         (r"\sum_{i=1}^n a_i^2", "∑ᵢ₌₁ⁿ aᵢ²"),
         (r"\sum_{\substack{p \\ q}} 1", "∑_(p, q) 1"),
+        (r"n\sqrt[n]{x}", "n root(n, x)"),
         (r"\binom{n}{k}", "binom(n, k)"),
         (r"\overline{AB} \vec v", "overline(AB)vec(v)"),
         (r"\angle A = 90^\circ", "∠A = 90°"),
         (r"f: \mathbb{R}^+ \to [0,1)", "f : ℝ⁺ → [0, 1)"),
+        (r"1+\dots+n, \dots", "1 + ⋯ + n, …"),
         (r"50% x", "50%x"),
         (r"1{,}000", "1,000"),
         (r"\tag{2} x := 1", "x := 1    (2)"),
@@ -68,7 +70,19 @@ def test_formula_reads_as_it_was_meant(latex, shown):
         "$" + "{" * 2500 + "x" + "}" * 2500 + "$",
         "$" + r"\sqrt" * 1100 + "2$",
         # Each of these would take the parser years.
-        *(f"${piece * 80}$" for piece in ("(", r"\lfloor x", "(^)", r"(\frac a)", "({a)}", "{(}")),
+        *(
+            f"${piece * 80}$"
+            for piece in (
+                "(",
+                r"\lfloor x",
+                "(^)",
+                r"(\frac a)",
+                "({a)}",
+                "{(}",
+                r"\Bigl]",
+                r"\mathopen)",
+            )
+        ),
     ],
     ids=lambda source: source[:30],
 )

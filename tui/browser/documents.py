@@ -47,6 +47,7 @@ class Document:
         if theirs is not None:
             marks.insert(0, f"graded {theirs:.2g}/7")
         stage, parents = self.dossier.candidate.stage, self.dossier.candidate.proposed.parents
+        stage = stage if self.dossier.candidate.stages else "unreviewed"
         outcome = self.dossier.state.outcome
         parts = [f"{self.name} {_SIGNS.get(stage, '?')} {stage}", *marks]
         parts += ["scripted"] * self.dossier.scripted
@@ -77,7 +78,7 @@ def _proofs(entry: Entry) -> list[Document]:
     except (StorageError, OSError) as error:
         return [Document(entry, "✗ Damaged", str(error))]
     if not dossiers:
-        return [Document(entry, "No proof", "No proof has been written for this problem.")]
+        return [Document(entry, "No proof", "No proof has been written. Press w to see the calls.")]
     return [Document(entry, dossier.candidate_id, dossier.text, dossier) for dossier in dossiers]
 
 

@@ -10,6 +10,7 @@ from textual import work
 from textual.binding import Binding, BindingType
 
 from minicpm_math.folders import runs_folder
+from minicpm_math.reading.mathematics import readable
 from minicpm_math.reading.stored import Run, read_runs
 
 from ..canvas import Picker
@@ -18,10 +19,8 @@ from ..navigation import OpenRun, ResumeRun
 from ..rows import Row, fit, joined, one_line
 from ..wording import RUN_STATES, count, plural
 from ..wrapping import paragraph
-from .compare import CompareScreen
 from .list_screen import ListScreen
 from .listing import Column
-from .problems import ProblemsScreen
 from .shelf import Preferences, read_entries
 
 _RESCAN_S = 5
@@ -43,7 +42,7 @@ def _text_column(title: str, text: Callable[[Run], str], width: int, needs: int 
 
 _COLUMNS: list[Column[Run]] = [
     Column("Started", lambda run: (run.started, "muted"), 16, lambda run: run.created),
-    _text_column("Title", _title, 0),
+    Column("Title", lambda run: (one_line(readable(_title(run))), "plain"), 0, _title),
     _text_column("Model", lambda run: run.models, 24, needs=130),
     _text_column("Method", lambda run: run.info.method if run.info else "", 7, needs=90),
     Column("State", lambda run: RUN_STATES[run.state], 10, lambda run: run.state),
@@ -114,7 +113,8 @@ class RunsScreen(ListScreen[Run]):
         facts += [f"{number} {status}" for status, number in info.statuses.items()]
         facts.append(f"{count(info.tokens)} tokens")
         summary = joined([(one_line(fact), "plain")] for fact in dict.fromkeys(facts) if fact)
-        rows: list[Row] = [[(line, "strong")] for line in paragraph(item.title, width, 2)]
+        title = paragraph(readable(item.title), width, 2)
+        rows: list[Row] = [[(line, "strong")] for line in title]
         rows.append(fit(summary, width))
         return rows + [[(line, "muted")] for line in paragraph(str(item.folder.path), width, 2)]
 
@@ -174,6 +174,10 @@ class RunsScreen(ListScreen[Run]):
 
     @work(exclusive=True, group="open")
     async def _open(self, runs: Sequence[Run]) -> None:
+        # Not needed for the list's first frame.
+        from .compare import CompareScreen
+        from .problems import ProblemsScreen
+
         entries, damaged = await asyncio.to_thread(read_entries, runs)
         self._found_damaged |= {str(run.folder.path): run for run in damaged}
         if not entries:
