@@ -114,17 +114,22 @@ def command(export: Path | None, sheet: Path | None, as_json: bool, **flags: Any
     plan = Plan(**_plan_flags(flags))
     if export:
         return _export(plan, export, flags["packet_size"] or LARGEST_PACKET, as_json)
+    flags["api_key"] = flags["api_key"] or os.environ.get(_KEY_VARIABLE)
     return _import(plan, sheet, as_json) if sheet else _grade(plan, flags, as_json)
 
 
 def resume(run: Path, *, no_ui: bool, as_json: bool, **flags: Any) -> int:
+    from minicpm_math.engine.keys import was_given_for
     from minicpm_math.evaluation.grading import Plan
     from minicpm_math.runs.folder import RunFolder
 
     stored = RunFolder(run).info().settings
     flags["model"] = flags["model"] or stored["model"]
+    key = os.environ.get(_KEY_VARIABLE, "").strip()
     if not (flags["base_url"] or flags["servers"]):
         flags["base_url"] = stored["base_url"]
+        key = key if was_given_for(key, stored["base_url"]) else ""
+    flags["api_key"] = flags["api_key"] or key
     return _grade(replace(Plan.read(run), **_plan_flags(flags)), flags | {"out": run}, as_json)
 
 
@@ -143,7 +148,6 @@ def _grade(plan: "Plan", flags: dict[str, Any], as_json: bool) -> int:
 
     proof_runs(plan.runs)  # A mistyped folder is reported before any server is asked.
     server = {name: flags[name] for name in _SERVER_FLAGS}
-    server["api_key"] = server["api_key"] or os.environ.get(_KEY_VARIABLE)
     settings = grader_settings(plan, **server)
     plan = replace(plan, grader=plan.grader or asyncio.run(grader_name(settings)))
     grading = Grading(plan, settings)
@@ -183,9 +187,14 @@ def _import(plan: "Plan", sheet: Path, as_json: bool) -> int:
     from minicpm_math.evaluation.submissions import proof_runs, submissions
 
     proofs, grader = submissions(proof_runs(plan.runs)), plan.grader or "people"
-    count = import_grades(proofs, sheet, grader, plan.rubric)
-    _report(proofs, grader, as_json, imported=count)
+    count, replaced = import_grades(proofs, sheet, grader, plan.rubric)
+    _report(proofs, grader, as_json, imported=count, replaced=replaced)
     aside(f"Grades imported: {count:,}.")
+    if replaced:
+        aside(
+            f"Earlier scores by {grader} that these replaced: {replaced:,}. If those were another "
+            "person's, import each sheet again under its own --grader name."
+        )
     return 0
 
 

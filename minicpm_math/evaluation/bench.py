@@ -1,6 +1,5 @@
 """Run a method over a problem set."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Any
 
 from minicpm_math.engine.engine import Engine
 from minicpm_math.engine.job import Job
-from minicpm_math.engine.problem_run import Listener
 from minicpm_math.engine.settings import load_settings
 from minicpm_math.errors import InputError
 from minicpm_math.evaluation.problem_sets import load_problems
@@ -57,23 +55,6 @@ class BenchResult:
         """The share of right votes, among the problems that could be scored."""
         verdicts = [row.correct for row in self.results if row.correct is not None]
         return sum(verdicts) / len(verdicts) if verdicts else None
-
-
-async def bench(
-    data: str | Path,
-    *,
-    mode: Mode = "solve",
-    ids: str | Sequence[str] = (),
-    limit: int | None = None,
-    on_event: Listener | None = None,
-    **flags: Any,
-) -> BenchResult:
-    """Run a problem set. `flags` are named as on the command line, such as `base_url` and `out`."""
-    engine = await asyncio.to_thread(bench_engine, data, mode=mode, ids=ids, limit=limit, **flags)
-    if on_event is not None:
-        engine.subscribe(on_event)
-    await engine.run()
-    return bench_result(engine)
 
 
 def bench_engine(

@@ -15,6 +15,8 @@ class Gradebook:
         self, proofs: Sequence[Submission], grader: str, rubric: str, *, human: bool = False
     ) -> None:
         self.grader, self.rubric, self._human = grader, rubric, human
+        self.replaced = 0
+        """Scores that a person's later import changed."""
         self._proofs: dict[str, list[Submission]] = {}
         for proof in proofs:
             self._proofs.setdefault(proof.blind_id, []).append(proof)
@@ -59,7 +61,9 @@ class Gradebook:
                 problem, candidate, self.grader, score, reason, self.rubric, attempt, self._human
             )
             key = (proof.run, problem, candidate, attempt)
-            if grade != self._grades.get(key) and (self._human or not self._graded(proof, attempt)):
+            earlier = self._grades.get(key)
+            if grade != earlier and (self._human or not self._graded(proof, attempt)):
+                self.replaced += earlier is not None and earlier.score not in (None, score)
                 proof.run.add_grade(grade)
                 self._grades[key] = grade
 

@@ -1,5 +1,6 @@
 """Blind grading by a model. Each packet is one problem of a run of its own, so that it resumes."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import count
@@ -49,11 +50,18 @@ class Plan:
     @classmethod
     def read(cls, folder: Path) -> "Plan":
         try:
-            return TypeAdapter(cls).validate_json((folder / _PLAN_FILE).read_bytes())
+            plan = TypeAdapter(cls).validate_json((folder / _PLAN_FILE).read_bytes())
         except (OSError, ValidationError):
             raise StorageError(
                 f"Cannot read {folder / _PLAN_FILE}. Repeat the `grade` command to go on."
             ) from None
+        return replace(plan, runs=tuple((folder / run).resolve() for run in plan.runs))
+
+    def write(self, folder: Path) -> None:
+        """Paths are relative, so that a copy of the folders grades the copy."""
+        runs = tuple(Path(os.path.relpath(run, folder.resolve())) for run in self.runs)
+        saved = TypeAdapter(Plan).dump_json(replace(self, runs=runs), indent=2)
+        replace_file(folder / _PLAN_FILE, saved)
 
 
 def grader_settings(plan: Plan, api_key: str | None, **flags: Any) -> Settings:
@@ -167,8 +175,7 @@ class Grading:
     def _begin(self) -> None:
         """Not before the grader has answered, so that a mistyped name leaves no grades behind."""
         if not self._begun:
-            saved = TypeAdapter(Plan).dump_json(self.plan, indent=2)
-            replace_file(self._folder.path / _PLAN_FILE, saved)
+            self.plan.write(self._folder.path)
             self._score_missing_write_ups()
             self._begun = True
 

@@ -55,10 +55,13 @@ def _write_pass(folder: Path, packets: Sequence[Packet], rubric: str) -> None:
     write_csv(folder / "grades.csv", SHEET_COLUMNS, rows)
 
 
-def import_grades(proofs: Sequence[Submission], source: Path, grader: str, rubric: str) -> int:
+def import_grades(
+    proofs: Sequence[Submission], source: Path, grader: str, rubric: str
+) -> tuple[int, int]:
     """Record a sheet, or the sheets in an exported folder. With any fault, nothing is recorded.
 
-    `rubric` applies to rows that name none. Returns how many grades were read.
+    `rubric` applies to rows that name none. Returns how many grades were read, and how many
+    earlier scores they replaced.
     """
     sheets = sorted(source.glob("**/grades.csv")) if source.is_dir() else [source]
     known = {proof.blind_id for proof in proofs}
@@ -81,7 +84,7 @@ def import_grades(proofs: Sequence[Submission], source: Path, grader: str, rubri
         books[name].score_missing_write_ups(attempt)
     for entry in entries.values():
         books[entry.rubric].record(entry.blind_id, entry.attempt, entry.score, entry.reason)
-    return len(entries)
+    return len(entries), sum(book.replaced for book in books.values())
 
 
 def _entry(row: Row, known: set[str], default_rubric: str) -> _Entry | None:

@@ -12,6 +12,7 @@ RUBRIC_SCORES = {
     "strict": tuple(range(8)),
 }
 
+_SCORE_LINE = re.compile(r"\bscore(?: for)?[ *_`]{1,6}(X[0-9A-F]+)[ *_`]{0,6}[:=](.*)", re.I)
 _EMPHASIS = r"[ \t*_`$]*"
 _POINTS = rf"{_EMPHASIS}(?:\\boxed\{{)?([0-9])(?:\.0+)?\}}?{_EMPHASIS}"
 _OUT_OF_SEVEN = rf"(?:(?:/|out of) ?7{_EMPHASIS})?(?:points?{_EMPHASIS})?"
@@ -72,16 +73,12 @@ def read_score(text: str, rubric: str) -> int | None:
 
 def read_marks(reply: str, blind_ids: Collection[str], rubric: str) -> dict[str, Mark]:
     """The readable marks in a grader's final answer. Two different scores for one id are none."""
-    known = {blind_id.casefold(): blind_id for blind_id in blind_ids}
-    label = re.compile(
-        rf"\bscore(?: for)?[ *_`]{{1,6}}({'|'.join(map(re.escape, known))})[ *_`]{{0,6}}[:=](.*)",
-        re.I | re.A,
-    )
     scores: dict[str, set[int | None]] = {}
     reasons: dict[str, str] = {}
     start = 0
-    for line in label.finditer(reply):
-        blind_id = known[line[1].casefold()]
+    for line in _SCORE_LINE.finditer(reply):
+        if (blind_id := line[1].upper()) not in blind_ids:
+            continue
         scores.setdefault(blind_id, set()).add(read_score(line[2].strip(), rubric))
         reasons.setdefault(blind_id, reply[start : line.start()].strip(" \n*`#-"))
         start = line.end()

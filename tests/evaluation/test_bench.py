@@ -5,8 +5,8 @@ import pytest
 from support.benchmarking import cli, serving, write_jsonl
 from support.scripted import LAB, OBJECT, PASS, PROOF, scripted
 
+from minicpm_math import bench
 from minicpm_math.cli.bench import sample_command
-from minicpm_math.evaluation.bench import bench
 from minicpm_math.runs.folder import RunFolder
 from minicpm_math.simulator.model import Fault, Script
 
@@ -128,3 +128,15 @@ def test_plain_proof_samples_share_a_prompt_and_can_be_added_to(tmp_path):
 def test_a_flag_of_the_other_mode_is_refused(tmp_path):
     ran = cli("bench", sums(tmp_path), "--provers", 4)
     assert (ran.status, "--mode solve" in ran.err) == (2, True)
+
+
+def test_more_problems_and_a_corrected_answer_repeat_no_call(tmp_path):
+    server = scripted({"*": boxed(1)})
+    with serving(server) as url:
+        flags = ("-n", 1, "--base-url", url, "--out", tmp_path / "run", "--json")
+        data = sums(tmp_path)
+        cli("bench", data, "--limit", 1, *flags)
+        data.write_text(data.read_text().replace('"answer": 0', '"answer": 1'))
+        ran = cli("bench", data, *flags)
+    assert [row["correct"] for row in ran.json["results"]] == [True, True]
+    assert [ask.problem for ask in server.asks] == ["a", "b"]

@@ -49,7 +49,7 @@ def test_a_corrected_sheet_replaces_its_grades(runs, packets):
     for score in (1, 6):
         fill_in(packets / "pass-1", lambda _, score=score: score)
         ran = cli("grade", runs, "--import", packets / "pass-1" / "grades.csv", "--json")
-    assert ran.json["runs"][1]["mean_score"] == 6
+    assert (ran.json["runs"][1]["mean_score"], ran.json["replaced"]) == (6, 6)
 
 
 @pytest.mark.parametrize("bad", ["4", "6,5", "good"])
