@@ -72,6 +72,7 @@ class Engine:
         self._waiting: deque[Problem] = deque()
         self._open: dict[str, ProblemRun] = {}
         self._counted: dict[str, int] = {}
+        self._damage: list[StorageError] = []
         self._listeners: list[Listener] = []
         self._starting: Progress | None = None
         self._services: Services | None = None
@@ -142,6 +143,8 @@ class Engine:
             raise InputError("The run is not open for steering.")
         run = ProblemRun(self._problems[problem_id], self.folder.journal(problem_id), self._heard)
         run.steer(action)
+        if run.writer:
+            self._store.release(run.writer)
         if action.action in ("add", "reject") and problem_id in self.results:
             del self.results[problem_id]
             self._waiting.appendleft(run.problem)
@@ -186,7 +189,15 @@ class Engine:
                 await crew.next()
         elif self._store is not None:
             self._store.checkpoint()
+        self._report_damage()
         return {name: self.results[name] for name in self._problems if name in self.results}
+
+    def _report_damage(self) -> None:
+        damage, self._damage = self._damage, []
+        if len(damage) > 1:
+            raise StorageError(f"{damage[0]} In all, {len(damage)} journals could not be read.")
+        if damage:
+            raise damage[0]
 
     async def _connect(self, lasting: AsyncExitStack) -> Services:
         def on_progress(text: str, done: int, total: int) -> None:
@@ -232,7 +243,13 @@ class Engine:
 
     async def _work_on(self, problem: Problem, services: Services) -> None:
         store = self._store
-        run = ProblemRun(problem, self.folder.journal(problem.id) if store else None, self._heard)
+        journal = self.folder.journal(problem.id) if store else None
+        try:
+            run = ProblemRun(problem, journal, self._heard)
+        except StorageError as damage:
+            # The rest of a batch is worth a night's GPU time without it.
+            self._damage.append(damage)
+            return
         self.tokens += run.state.tokens - self._counted.get(problem.id, 0)
         self._open[problem.id] = run
         if store and run.writer:

@@ -1,6 +1,7 @@
 """One open problem: its journal, its method, and a person's steering of it."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -67,6 +68,10 @@ class ProblemRun:
 
     async def _finish(self, outcome: Outcome, session: Session) -> Outcome:
         state, gold = self.state, self.problem.answer
+        for call in state.calls.values():
+            # A resumed method can reach its end before it asks again for an interrupted call.
+            if call.finish is None:
+                self.publish(ev.CallFinished(call.id, "abandoned"))
         outcome = replace(
             outcome,
             early_stop=session.profile.early_stop,
@@ -119,6 +124,8 @@ class ProblemRun:
             raise InputError(f"Add between 1 and {MOST_ATTEMPTS} at a time.")
         if action.action == "hint" and not action.text.strip():
             raise InputError("The hint is empty.")
+        if re.search("[\ud800-\udfff]", action.text):
+            raise InputError("That is not plain text. Type it again.")
         if len(action.text) > _MOST_STEERING_CHARACTERS:
             raise InputError(f"Keep it under {_MOST_STEERING_CHARACTERS:,} characters.")
 

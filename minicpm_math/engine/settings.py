@@ -7,12 +7,14 @@ from typing import Annotated, Any, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
+from minicpm_math.engine.keys import KEY_OF, was_given_for
 from minicpm_math.errors import InputError
 from minicpm_math.folders import config_file
 from minicpm_math.inference.link import base_url
 from minicpm_math.methods.profile import (
     DEFAULT_PROFILE,
     Profile,
+    builtin_profiles,
     load_profile,
     read_settings,
     unknown_key,
@@ -21,7 +23,7 @@ from minicpm_math.methods.profile import (
 
 Layer = dict[str, Any]
 
-_KEY_OF = {"base_url": "api_key", "verifier_base_url": "verifier_api_key"}
+_MOST_LIST_BYTES = 2**20
 
 
 class Settings(BaseModel):
@@ -75,6 +77,7 @@ class Options(TypedDict, total=False):
 
 _PROFILE_KEYS = [key for key in Profile.model_fields if key not in ("name", "description")]
 _KEYS = [*Settings.model_fields, *_PROFILE_KEYS, "servers", "no_exec"]
+_STORED_KEYS = [k for k, f in Settings.model_fields.items() if not f.exclude and k != "profile"]
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -91,14 +94,28 @@ def resumed_settings(stored: Mapping[str, Any], **flags: Any) -> Settings:
         {key: value for key, value in layer.items() if key in Settings.model_fields}
         for layer in (_config(), _environment())
     )
-    own = _layer({**stored, "profile": None}, "run.json")
+    own = _layer({key: stored.get(key) for key in _STORED_KEYS}, "run.json")
     given = _layer(flags, "Options")
     values = _merged([config, own, environment, given])
     values.pop("profile", None)
+    for urls, key in KEY_OF.items():
+        # Anybody may have written the folder, so an address that only it names gets no saved key.
+        named = {url for layer in (config, environment, given) for url in layer.get(urls, ())}
+        unnamed = set(values.get(urls, ())) - named
+        if key in values and key not in given and not was_given_for(values[key], unnamed):
+            del values[key]
     if "model" not in given:
         values["model"] = stored.get("model")
     profile = load_profile(str(given["profile"])).model_dump() if "profile" in given else {}
-    return _build({**stored["profile"], **profile}, values)
+    return _build(stored_profile(stored) | profile, values)
+
+
+def stored_profile(stored: Mapping[str, Any]) -> Layer:
+    """A run's profile. Keys added since it was stored have their values from the same built-in."""
+    if not isinstance(own := stored.get("profile"), dict):
+        raise InputError("That run records no settings, so it cannot go on. Start a new one.")
+    builtin = {profile.name: profile for profile in builtin_profiles()}
+    return builtin.get(str(own.get("name")), builtin[DEFAULT_PROFILE]).model_dump() | own
 
 
 def _build(profile: Layer, values: Layer) -> Settings:
@@ -125,8 +142,9 @@ def _layer(values: Mapping[str, Any], source: str) -> Layer:
     if "no_exec" in layer:
         layer["run_scripts"] = str(layer.pop("no_exec")).lower() in ("false", "0", "no", "off")
     if "servers" in layer:
-        layer["base_url"] = _urls(layer.get("base_url", ())) + _listed(Path(layer.pop("servers")))
-    for urls, key in _KEY_OF.items():
+        listed = _listed(Path(str(layer.pop("servers"))))
+        layer["base_url"] = _urls(layer.get("base_url", ())) + listed
+    for urls, key in KEY_OF.items():
         if urls in layer:
             layer[urls] = _urls(layer[urls])
         if key in layer:
@@ -149,10 +167,13 @@ def _urls(given: Any) -> tuple[str, ...]:
 
 def _listed(path: Path) -> tuple[str, ...]:
     try:
-        lines = path.expanduser().read_text(encoding="utf-8-sig").splitlines()
+        with path.expanduser().open(encoding="utf-8-sig") as file:
+            text = file.read(_MOST_LIST_BYTES + 1)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the server list {path} as UTF-8 text: {error}.") from None
-    if not (urls := _urls([line.partition("#")[0] for line in lines])):
+    if len(text) > _MOST_LIST_BYTES:
+        raise InputError(f"{path} is over 1 MB, too large to be a list of servers.")
+    if not (urls := _urls([line.partition("#")[0] for line in text.splitlines()])):
         raise InputError(f"{path} lists no server. Put one address on each line.")
     return urls
 
@@ -160,7 +181,7 @@ def _listed(path: Path) -> tuple[str, ...]:
 def _merged(layers: list[Layer]) -> Layer:
     """Later layers win. A key set beside an address is for that address only."""
     values = {key: value for layer in layers for key, value in layer.items()}
-    for urls, key in _KEY_OF.items():
+    for urls, key in KEY_OF.items():
         wanted = set(values.pop(urls, ()))
         values.pop(key, None)
         for layer in layers:

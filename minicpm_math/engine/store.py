@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -14,17 +15,21 @@ import orjson
 
 from minicpm_math import __version__
 from minicpm_math.engine.job import Job
-from minicpm_math.engine.settings import Settings
-from minicpm_math.errors import InputError
+from minicpm_math.engine.keys import KEY_OF, remember
+from minicpm_math.engine.settings import Settings, stored_profile
+from minicpm_math.errors import InputError, StorageError
 from minicpm_math.folders import runs_folder
 from minicpm_math.inference.prompt import template_hashes
-from minicpm_math.runs.files import digest, replace_file, slug
-from minicpm_math.runs.folder import RunFolder, RunInfo, ServerInfo
+from minicpm_math.methods.crew import Crew
+from minicpm_math.runs.files import digest, replace_file, slug, sync_folder
+from minicpm_math.runs.folder import LIVE_FOR_S, RunFolder, RunInfo, ServerInfo
 from minicpm_math.runs.journal import JournalWriter
 from minicpm_math.runs.records import Outcome, Problem, ServerLoad
 
 WRITE_EVERY_S = 0.5
 
+# A file system commits syncs that arrive together as one, which a spinning disk needs.
+_SYNCS_AT_ONCE = 16
 _MAY_GROW = ("provers", "solvers", "coders")
 _MAY_CHANGE = ("name", "description")
 _OWN_FILES = ("problems.jsonl", "results.jsonl", "results.csv", "grades.jsonl", "proof.md")
@@ -46,7 +51,10 @@ class Store:
         self._info: RunInfo | None = None
         self._problems: dict[str, Problem] = {}
         self._lock: ExitStack | None = None
-        self._closed_writers: list[JournalWriter] = []
+        self._released: set[JournalWriter] = set()
+        self._unlisted: dict[str, Outcome] = {}
+        """Results wait here for their journals to reach the disk, so the index is never ahead."""
+        self._disk = ThreadPoolExecutor(_SYNCS_AT_ONCE)
 
     def open(self, settings: Settings) -> Settings:
         """Check that a run already in the folder can go on, and return the settings to use."""
@@ -54,8 +62,8 @@ class Store:
         if self.folder.exists():
             self._take_lock()
             self._info = self.folder.info()
-            seed = self._info.settings["profile"]["seed"] if seed is None else seed
-        elif self.folder.path.is_file() or any((self.folder.path / n).exists() for n in _OWN_FILES):
+            seed = stored_profile(self._info.settings)["seed"] if seed is None else seed
+        elif self._holds_other_work():
             raise InputError(
                 f"{self.folder.path} holds files that a run would overwrite. Choose another --out."
             )
@@ -68,6 +76,14 @@ class Store:
         self._problems |= {problem.id: problem for problem in self._job.problems}
         return settings
 
+    def _holds_other_work(self) -> bool:
+        path, journals = self.folder.path, self.folder.path / "journal"
+        names = {name for name in _OWN_FILES if (path / name).exists()}
+        if journals.is_dir():
+            # A start that was killed before it wrote run.json leaves only these.
+            return bool(names - {"problems.jsonl"}) or any(journals.iterdir())
+        return bool(names) or path.is_file()
+
     def _take_lock(self) -> None:
         if self._lock is None:
             lock = ExitStack()
@@ -75,21 +91,26 @@ class Store:
             self._lock = lock
 
     def _resume(self, info: RunInfo, profile: dict[str, Any]) -> None:
-        stored = info.settings["profile"]
+        stored = stored_profile(info.settings)
         self._problems = {problem.id: problem for problem in self.folder.problems()}
+        if len(self._problems.keys() | {p.id for p in self._job.problems}) < info.problems:
+            raise StorageError(
+                f"{self.folder.path / 'problems.jsonl'} has lost some of its {info.problems:,} "
+                f"problems. Restore it, or repeat the run's `{info.command}` command."
+            )
         self._refuse_changes(
             _differences(
                 {"command": info.command, "method": info.method},
                 {"command": self._job.command, "method": self._method},
             )
             + _differences(stored, profile)
-            + [
-                f"the prompt {name}"
-                for name, hashed in self._prompts().items()
-                if info.prompts.get(name, hashed) != hashed
-            ]
             + [f"the text of {p.id!r}" for p in self._job.problems if self._retold(p)][:3]
         )
+        if reworded := [n for n, h in self._prompts().items() if info.prompts.get(n, h) != h]:
+            raise InputError(
+                f"The prompt {reworded[0]} has changed since {self.folder.path} was begun. Go on "
+                f"with the prompts of minicpm-math {info.version}, or choose another --out."
+            )
         # Results are only an index. Whatever is dropped here is worked out again from its journal.
         if all(profile[key] == stored[key] for key in _MAY_GROW):
             regraded = {p.id for p in self._job.problems if self._problems.get(p.id, p) != p}
@@ -111,11 +132,11 @@ class Store:
 
     def begin(self, settings: Settings, servers: Sequence[ServerInfo]) -> None:
         job, old = self._job, self._info
-        if old is None and self.folder.exists():
-            raise InputError(f"Another process has just started a run in {self.folder.path}.")
         if old is not None and old.servers:
             self._refuse_changes(_differences(_models(old.servers), _models(servers)))
         self._take_lock()
+        if old is None and self.folder.exists():
+            raise InputError(f"Another process has just started a run in {self.folder.path}.")
         problems = list(self._problems.values())
         if old is not None:
             self.folder.write_results(self.results)
@@ -134,41 +155,65 @@ class Store:
             problems=len(problems),
             tokens=old.tokens if old else 0,
         )
-        self.folder.write_info(self._info)
+        # run.json comes last, so that wherever it exists the run can be resumed.
         self.folder.write_problems(problems)
+        self.folder.write_info(self._info)
+        sync_folder(self.folder.path.absolute().parent)
+        for urls, key in KEY_OF.items():
+            if secret := getattr(settings, key):
+                remember(secret.get_secret_value(), getattr(settings, urls))
 
     def finish(self, problem_id: str, outcome: Outcome) -> None:
-        self.folder.add_result(problem_id, outcome)
+        self._unlisted[problem_id] = outcome
         if outcome.proof is not None and self._job.command != "bench" and len(self._problems) == 1:
             replace_file(self.folder.path / "proof.md", f"{outcome.proof}\n".encode())
 
     def release(self, writer: JournalWriter) -> None:
         self.writers.discard(writer)
-        self._closed_writers.append(writer)
+        self._released.add(writer)
         writer.write()
 
     async def keep_writing(self, loads: Callable[[], Sequence[ServerLoad]]) -> None:
         """Until cancelled. A slow disk delays only the syncing, never the writing."""
-        syncing: asyncio.Future[None] | None = None
+        written = asyncio.Event()
+        async with Crew[None]() as crew:
+            crew.start(self._keep_handing_over(loads, written))
+            crew.start(self._keep_syncing(written))
+            await crew.next()
+
+    async def _keep_handing_over(
+        self, loads: Callable[[], Sequence[ServerLoad]], written: asyncio.Event
+    ) -> None:
+        now, shown, shown_at = asyncio.get_running_loop().time, None, 0.0
         while True:
             for writer in self.writers:
                 writer.write()
-            if syncing is None or syncing.done():
-                if syncing is not None:
-                    syncing.result()
-                self.folder.write_loads(loads())
-                syncing = asyncio.ensure_future(asyncio.to_thread(_sync, self._unsynced()))
+            if (latest := loads()) != shown or now() - shown_at >= LIVE_FOR_S / 4:
+                self.folder.write_loads(latest)
+                shown, shown_at = latest, now()
+            written.set()
             await asyncio.sleep(WRITE_EVERY_S)
 
-    def _unsynced(self) -> list[JournalWriter]:
-        closed, self._closed_writers = self._closed_writers, []
-        return [writer for writer in (*self.writers, *closed) if writer.unsynced]
+    async def _keep_syncing(self, written: asyncio.Event) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            await written.wait()
+            written.clear()
+            released, unlisted = set(self._released), dict(self._unlisted)
+            due = (writer for writer in self.writers | released if writer.unsynced)
+            await asyncio.gather(*(loop.run_in_executor(self._disk, w.sync) for w in due))
+            self._released -= released
+            for problem_id, outcome in unlisted.items():
+                if self._unlisted.get(problem_id) is outcome:
+                    self.folder.add_result(problem_id, self._unlisted.pop(problem_id))
 
     def checkpoint(self, unfinished_tokens: int = 0) -> None:
         """Bring the index and the summary in line with the results."""
         if self._info is None:
             return
-        _sync(self._unsynced())
+        list(self._disk.map(JournalWriter.sync, self.writers | self._released))
+        self._released.clear()
+        self._unlisted.clear()
         results = {name: self.results[name] for name in self._problems if name in self.results}
         finished = sum(outcome.complete for outcome in results.values()) == len(self._problems)
         self.folder.write_results(results)
@@ -184,11 +229,6 @@ class Store:
         if self._lock is not None:
             self._lock.close()
             self._lock = None
-
-
-def _sync(writers: Iterable[JournalWriter]) -> None:
-    for writer in writers:
-        writer.sync()
 
 
 def _models(servers: Sequence[ServerInfo]) -> dict[str, str | None]:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from minicpm_math.errors import StorageError
@@ -34,9 +34,21 @@ def replace_file(path: Path, data: bytes, *, durable: bool = True) -> None:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+    if durable:
+        sync_folder(path.parent)
 
 
-def append_line(path: Path, line: bytes) -> None:
+def sync_folder(path: Path) -> None:
+    """Make its names survive a power cut. Windows and some network disks have no way to."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def append_line(path: Path, line: bytes, *, durable: bool = False) -> None:
     """Append one line, first dropping a last line that a crash left unfinished."""
     with writing(path), path.open("a+b") as file:
         if end := file.tell():
@@ -45,13 +57,23 @@ def append_line(path: Path, line: bytes) -> None:
                 file.seek(0)
                 file.truncate(file.read().rfind(b"\n") + 1)
         file.write(line + b"\n")
+        if durable:
+            file.flush()
+            os.fsync(file)
+    if durable and not end:
+        sync_folder(path.parent)
 
 
 def whole_lines(path: Path) -> Iterator[bytes]:
-    """The lines of a file that `append_line` writes; none if it does not exist yet."""
+    """The lines of a file that `append_line` writes; none if it does not exist yet.
+
+    After a power cut, blocks that had not reached the disk read as zeros.
+    """
     if path.exists():
         with path.open("rb") as file:
-            yield from (line for line in file if line.endswith(b"\n") and line.strip())
+            for line in file:
+                if line.endswith(b"\n") and line.strip() and b"\0" not in line:
+                    yield line
 
 
 def slug(text: str, length: int = 40) -> str:

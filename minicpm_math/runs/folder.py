@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
@@ -62,12 +62,16 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path, advice: str = "Restore it from a backup.") -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except OSError as error:
+        raise StorageError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (ValueError, KeyError, TypeError) as error:
         reason = str(error).partition("\n")[0]
-        raise StorageError(f"{path} is damaged: {reason}. It was left as it is.") from error
+        raise StorageError(
+            f"{path} is damaged: {reason}. It was left as it is. {advice}"
+        ) from error
 
 
 class RunFolder:
@@ -105,7 +109,11 @@ class RunFolder:
         return info
 
     def problems(self) -> list[Problem]:
-        return self._rows("problems.jsonl", Problem)
+        path = self.path / "problems.jsonl"
+        # It is only ever replaced whole, so no crash can explain a torn line.
+        with _reading(path):
+            lines = path.read_bytes().splitlines() if path.exists() else []
+            return [_adapter(Problem).validate_json(line) for line in lines if line.strip()]
 
     def journal_path(self, problem_id: str) -> Path:
         return self.path / "journal" / f"{file_stem(problem_id)}.jsonl"
@@ -117,13 +125,15 @@ class RunFolder:
     def results(self) -> dict[str, Outcome]:
         """Finished problems' outcomes: an index of the journals, read without their text."""
         path = self.path / "results.jsonl"
-        with _reading(path):
+        with _reading(path, "Move it away and resume the run, which makes it from the journals."):
             rows = map(orjson.loads, whole_lines(path))
             return {row["id"]: _adapter(Outcome).validate_python(row) for row in rows}
 
     def grades(self) -> list[Grade]:
         """A later grade replaces the same grader's earlier one for the same rubric and pass."""
-        rows = self._rows("grades.jsonl", Grade)
+        path = self.path / "grades.jsonl"
+        with _reading(path, "Remove the line at fault, and grade again."):
+            rows = [_adapter(Grade).validate_json(line) for line in whole_lines(path)]
         latest = {(g.problem, g.candidate, g.grader, g.rubric, g.attempt): g for g in rows}
         return list(latest.values())
 
@@ -136,10 +146,6 @@ class RunFolder:
             return [ServerLoad(**row) for row in orjson.loads(path.read_bytes())]
         except (OSError, ValueError, TypeError):
             return None
-
-    def _rows(self, name: str, kind: Any) -> list[Any]:
-        with _reading(self.path / name):
-            return [_adapter(kind).validate_json(line) for line in whole_lines(self.path / name)]
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -157,7 +163,8 @@ class RunFolder:
         try:
             yield
         finally:
-            (self.path / "live.json").unlink(missing_ok=True)
+            with suppress(OSError):
+                (self.path / "live.json").unlink()
             lock.release()
 
     def write_info(self, info: RunInfo) -> None:
@@ -178,7 +185,7 @@ class RunFolder:
     def add_grade(self, grade: Grade) -> None:
         """Safe beside a running engine or another grader."""
         with writing(self.path), FileLock(self.path / ".grades.lock"):
-            append_line(self.path / "grades.jsonl", orjson.dumps(grade))
+            append_line(self.path / "grades.jsonl", orjson.dumps(grade), durable=True)
 
     def write_loads(self, loads: Sequence[ServerLoad]) -> None:
         replace_file(self.path / "live.json", orjson.dumps(loads), durable=False)

@@ -1,18 +1,20 @@
 """One problem's events on disk: append-only JSON lines, each with a checksum."""
 
 import os
+import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, BinaryIO, get_args
 
 import orjson
 from pydantic import TypeAdapter
 
 from minicpm_math.errors import StorageError
 from minicpm_math.runs import events as ev
-from minicpm_math.runs.files import writing
+from minicpm_math.runs.files import append_line, sync_folder, writing
 from minicpm_math.runs.records import Channel
 from minicpm_math.runs.state import ProblemState
 
@@ -23,6 +25,10 @@ _CHECKSUM = b'{"crc":"%08x",'
 _BODY = len(_CHECKSUM % 0)
 # Finished work and a person's actions reach the file at once; text waits for the next write.
 _URGENT = (ev.CallFinished, ev.ScriptFinished, ev.Steered, ev.ProblemFinished)
+_ZEROS = re.compile(rb"\0+")
+_SECTOR = 512
+# Journals are synced twice a second, so this allows for a very slow disk.
+_MOST_UNSYNCED_S = 10
 
 
 @cache
@@ -70,36 +76,56 @@ class JournalReader:
 
     def events(self) -> Iterator[ev.Event]:
         """Yield each new event once it is folded."""
-        if not self.path.exists():
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self.offset)
+                yield from self._events_in(file)
+        except FileNotFoundError:
             return
-        with self.path.open("rb") as file:
-            file.seek(self.offset)
-            for line in file:
-                if not line.endswith(b"\n"):
-                    return
+        except OSError as error:
+            raise StorageError(f"Cannot read {self.path}: {error.strerror or error}.") from error
+
+    def _events_in(self, file: BinaryIO) -> Iterator[ev.Event]:
+        for line in file:
+            if not line.endswith(b"\n"):
+                return
+            try:
                 event = self._fold(line)
-                self.offset += len(line)
-                self._lines += 1
-                if event is not None:
-                    yield event
+            except (ValueError, KeyError, TypeError) as error:
+                if self._cut_by_power(line, file):
+                    return
+                reason = str(error).partition("\n")[0]
+                raise StorageError(
+                    f"{self.path} is damaged at line {self._lines + 1}: {reason}. It was left as "
+                    "it is. Restore it from a backup, or move it away to redo that problem."
+                ) from error
+            self.offset += len(line)
+            self._lines += 1
+            if event is not None:
+                yield event
 
     def _fold(self, line: bytes) -> ev.Event | None:
-        try:
-            record = _unseal(line)
-            if self._lines == 0:
-                check_format(record["format"], self.path)
-                return None
-            kind, fields = record["type"], record["event"]
-            # Text is nearly all of a journal, and its checksum has vouched for it.
-            text = kind == "TextArrived"
-            event = ev.TextArrived(**fields) if text else _adapter(kind).validate_python(fields)
-            self.state.apply(event, record["at"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise StorageError(
-                f"{self.path} is damaged at line {self._lines + 1}: {error}. It was left as it "
-                "is. Restore it from a backup, or move it away to redo that problem."
-            ) from error
+        record = _unseal(line)
+        if self._lines == 0:
+            check_format(record["format"], self.path)
+            return None
+        kind, fields = record["type"], record["event"]
+        # Text is nearly all of a journal, and is checked well enough by being added up.
+        text = kind == "TextArrived"
+        event = ev.TextArrived(**fields) if text else _adapter(kind).validate_python(fields)
+        self.state.apply(event, float(record["at"]))
         return event
+
+    def _cut_by_power(self, line: bytes, rest: BinaryIO) -> bool:
+        """A disk writes blocks in any order, so the last moments may hold a hole of zeros."""
+        hole = _ZEROS.search(line)
+        if hole is None or (self.offset + hole.end()) % _SECTOR:
+            return False
+        for later in rest:
+            with suppress(ValueError, KeyError, TypeError):
+                if _unseal(later)["at"] > self.state.seconds + _MOST_UNSYNCED_S:
+                    return False
+        return True
 
 
 class JournalWriter:
@@ -111,7 +137,8 @@ class JournalWriter:
         self._lines: list[bytes] = [] if offset else [_seal({"format": FORMAT})]
         self._text: dict[tuple[str, Channel], list[ev.TextArrived]] = {}
         self._at = 0.0
-        self.unsynced = False
+        self._synced = 0
+        self._has_written = False
 
     def append(self, event: ev.Event, at: float) -> None:
         self._at = at
@@ -137,15 +164,31 @@ class JournalWriter:
             return
         data = b"".join(self._lines)
         with writing(self.path), self.path.open("ab") as file:
+            if file.tell() < self._size:
+                raise StorageError(f"Another program moved or cut {self.path} during the run.")
             if file.tell() > self._size:
+                self._keep_torn_records()
                 file.truncate(self._size)
+            self._has_written = True
             file.write(data)
         self._size += len(data)
         self._lines.clear()
-        self.unsynced = True
+
+    def _keep_torn_records(self) -> None:
+        """Records beyond a hole are of no use to the run, but are not ours to destroy."""
+        if not self._has_written and b"\n" in (torn := self.path.read_bytes()[self._size :]):
+            append_line(self.path.with_suffix(".torn"), torn, durable=True)
+
+    @property
+    def unsynced(self) -> bool:
+        return self._has_written and self._size > self._synced
 
     def sync(self) -> None:
         """Make what was written survive a power cut. This blocks, so run it in a thread."""
-        self.unsynced = False
-        with writing(self.path), self.path.open("ab") as file:
-            os.fsync(file)
+        if self.unsynced:
+            size = self._size
+            with writing(self.path), self.path.open("ab") as file:
+                os.fsync(file)
+            if not self._synced:
+                sync_folder(self.path.parent)
+            self._synced = size

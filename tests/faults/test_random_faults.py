@@ -7,14 +7,20 @@ import shutil
 from functools import cache
 
 import pytest
-from support.scripted import engine_for
+from support.benchmarking import grader
+from support.scripted import URL, engine_for
+from support.stored_runs import swarm_run
 from support.varied import varied
 
+from minicpm_math.engine.engine import Engine, Wiring
+from minicpm_math.evaluation.grading import Grading, Plan, grader_settings
 from minicpm_math.runs import events as ev
+from minicpm_math.runs.folder import RunFolder
 from minicpm_math.simulator import clock
 from minicpm_math.simulator.model import Fault
 from minicpm_math.simulator.server import SimulatedServer
 
+POINTS = int(os.environ.get("FAULT_POINTS", "16"))
 TOKENS_PER_S = 100
 METHODS = {
     "vote": {"mode": "solve", "solvers": 7},
@@ -24,10 +30,18 @@ METHODS = {
 }
 
 
+def serve(model):
+    return SimulatedServer(model, tokens_per_s=TOKENS_PER_S, chunk_tokens=32)
+
+
 def start(method, out, **flags):
-    server = SimulatedServer(varied, tokens_per_s=TOKENS_PER_S, chunk_tokens=32)
+    server = serve(varied)
     flags = {"early_stop": False, "max_tokens": 600} | METHODS[method] | flags
     return server, engine_for(server, out=out, **flags)
+
+
+def choose(point):
+    return random.Random(point), list(METHODS)[point % len(METHODS)]
 
 
 def result(outcome):
@@ -41,8 +55,8 @@ def texts(state):
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     @cache
-    def run(method):
-        server, engine = start(method, tmp_path_factory.mktemp(method))
+    def run(method, **flags):
+        server, engine = start(method, tmp_path_factory.mktemp(method), **flags)
         outcome = clock.run(engine.run())["problem"]
         assert outcome.status != "failed"
         return outcome, engine.state("problem"), len(server.asks)
@@ -50,15 +64,18 @@ def undisturbed(tmp_path_factory):
     return run
 
 
-def kill(engine, after_s, snapshot):
-    """Copy the folder as a kill would leave it, and return what the process knew by then."""
+def kill(engine, after_s, folder, snapshot):
+    """Copy `folder` as a kill would leave it, and return what the process knew by then."""
 
     async def run():
         task = asyncio.ensure_future(engine.run())
         await asyncio.sleep(after_s)
-        shutil.copytree(engine.folder.path, snapshot)
-        calls = engine.state("problem").calls
-        known = {name: (call.tokens, call.settled) for name, call in calls.items()}
+        shutil.copytree(folder, snapshot)
+        known = {
+            (problem.id, name): (call.tokens, call.settled)
+            for problem in engine.job.problems
+            for name, call in engine.state(problem.id).calls.items()
+        }
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
         return known
@@ -66,49 +83,111 @@ def kill(engine, after_s, snapshot):
     return clock.run(run())
 
 
-@pytest.mark.parametrize("point", range(int(os.environ.get("FAULT_POINTS", "16"))))
-def test_a_fault_loses_and_repeats_nothing(point, tmp_path, undisturbed):
-    dice, method = random.Random(point), list(METHODS)[point % len(METHODS)]
-    expected, expected_state, requests = undisturbed(method)
-    server, engine = start(method, tmp_path / "run")
-    if point // len(METHODS) % 2:
-        victims = set(dice.sample(range(requests), 3))
-        fault = Fault(
-            dice.choice(["drop", "error", "abort", "stall", "refuse"]), dice.randrange(99)
-        )
-        server.faults = lambda ask: fault if len(server.asks) - 1 in victims else None
-        finished, suspended = set(), []
-
-        def watch(_, event):
-            assert not (isinstance(event, ev.CallStarted) and event.call in finished)
-            if isinstance(event, ev.CallFinished):
-                finished.add(event.call)
-            if isinstance(event, ev.CallSuspended):
-                suspended.append(event)
-
-        engine.subscribe(watch)
-        outcome = clock.run(engine.run())["problem"]
-        assert suspended
-    else:
-        known = kill(engine, dice.uniform(0.01, 0.99) * expected.seconds, tmp_path / "killed")
-        server, engine = start(method, tmp_path / "killed")
-        saved = engine.state("problem").calls
-        for name, (tokens, settled) in known.items():
-            assert tokens - (saved[name].tokens if name in saved else 0) <= 2 * TOKENS_PER_S
-            assert not settled or saved[name].settled
-        with engine.folder.journal_path("problem").open("ab") as journal:
+def resume(server, engine, known):
+    """Run to the end, and check that nothing known at the kill was lost or repeated."""
+    saved = {key: engine.state(key[0]).calls.get(key[1]) for key in known}
+    for key, (tokens, settled) in known.items():
+        assert tokens - (saved[key].tokens if saved[key] else 0) <= 2 * TOKENS_PER_S
+        assert not settled or saved[key].settled
+    for path in engine.folder.path.glob("journal/*"):
+        with path.open("ab") as journal:
             journal.write(b'{"crc":"0123')
-        outcome = clock.run(engine.run())["problem"]
-        assert not {ask.call for ask in server.asks} & {n for n, c in saved.items() if c.settled}
+    results = clock.run(engine.run())
+    finished = {key for key, call in saved.items() if call and call.settled}
+    assert not {(ask.problem, ask.call) for ask in server.asks} & finished
+    for problem in {problem for problem, _ in known}:
+        calls = engine.state(problem).calls
+        assert all(call.finish for call in calls.values())
+        for name, call in calls.items():
+            if before := saved.get((problem, name)):
+                assert call.queued_at == pytest.approx(before.queued_at)
+                assert str(call.thinking).startswith(str(before.thinking))
+    return results
+
+
+def kill_and_resume(method, after_s, folder, **flags):
+    _, engine = start(method, folder / "run", **flags)
+    known = kill(engine, after_s, folder / "run", folder / "killed")
+    server, engine = start(method, folder / "killed", **flags)
+    return resume(server, engine, known)["problem"], engine.state("problem")
+
+
+@pytest.mark.parametrize("point", range(POINTS // 2))
+def test_a_kill_changes_nothing(point, tmp_path, undisturbed):
+    dice, method = choose(point)
+    expected, expected_state, _ = undisturbed(method)
+    outcome, state = kill_and_resume(method, dice.uniform(0.01, 0.99) * expected.seconds, tmp_path)
+    assert (result(outcome), texts(state)) == (result(expected), texts(expected_state))
+
+
+@pytest.mark.parametrize("point", range(POINTS // 2))
+def test_broken_streams_change_nothing(point, tmp_path, undisturbed):
+    dice, method = choose(point)
+    expected, expected_state, requests = undisturbed(method)
+    server, engine = start(method, tmp_path)
+    victims = set(dice.sample(range(requests), 3))
+    fault = Fault(dice.choice(["drop", "error", "abort", "stall", "refuse"]), dice.randrange(99))
+    server.faults = lambda ask: fault if len(server.asks) - 1 in victims else None
+    finished, suspended = set(), []
+
+    def watch(_, event):
+        assert not (isinstance(event, ev.CallStarted) and event.call in finished)
+        if isinstance(event, ev.CallFinished):
+            finished.add(event.call)
+        if isinstance(event, ev.CallSuspended):
+            suspended.append(event)
+
+    engine.subscribe(watch)
+    outcome = clock.run(engine.run())["problem"]
+    assert suspended
     assert result(outcome) == result(expected)
     assert texts(engine.state("problem")) == texts(expected_state)
 
 
-@pytest.mark.parametrize("method", list(METHODS))
-def test_with_early_stop_a_finished_journal_replays_to_the_same_result(method, tmp_path):
-    _, engine = start(method, tmp_path, early_stop=True)
-    first = clock.run(engine.run())["problem"]
-    (tmp_path / "results.jsonl").unlink()
-    server, engine = start(method, tmp_path, early_stop=True)
-    assert result(clock.run(engine.run())["problem"]) == result(first)
-    assert server.asks == []
+@pytest.mark.parametrize("point", range(POINTS // 4))
+def test_a_kill_with_early_stop_loses_and_repeats_nothing(point, tmp_path, undisturbed):
+    dice, method = choose(point)
+    expected, _, _ = undisturbed(method, early_stop=True)
+    after_s = dice.uniform(0.01, 0.99) * expected.seconds
+    outcome, _ = kill_and_resume(method, after_s, tmp_path, early_stop=True)
+    assert (outcome.status, outcome.complete) == (expected.status, True)
+
+    (tmp_path / "killed" / "results.jsonl").unlink()
+    server, engine = start(method, tmp_path / "killed", early_stop=True)
+    assert (result(clock.run(engine.run())["problem"]), server.asks) == (result(outcome), [])
+
+
+@pytest.mark.parametrize("point", range(POINTS // 4))
+def test_a_budget_holds_across_a_kill(point, tmp_path, undisturbed):
+    dice, method = choose(point)
+    flags = {"budget": dice.choice([2500, 6000]), "early_stop": dice.choice([True, False])}
+    expected, _, _ = undisturbed(method, **flags)
+    after_s = dice.uniform(0.01, 0.99) * expected.seconds
+    outcome, _ = kill_and_resume(method, after_s, tmp_path, **flags)
+    assert (outcome.tokens <= flags["budget"], outcome.status != "failed") == (True, True)
+
+
+def start_grading(run, packet_size):
+    server = serve(grader(lambda proof: len(proof) % 8, filler=500))
+    plan = Plan((run,), "judge", packet_size=packet_size, all_candidates=True)
+    made = Grading(plan, grader_settings(plan, None, base_url=URL, concurrency=3)).engine
+    return server, Engine(made.job, made.settings, Wiring({URL: server.transport()}))
+
+
+def grades(run):
+    return sorted((g.problem, g.candidate, g.attempt, g.grader, g.score) for g in run.grades())
+
+
+@pytest.mark.parametrize("point", range(POINTS // 8))
+def test_a_kill_in_grading_changes_no_grade(point, tmp_path):
+    packet_size, whole, run = point % 2 + 1, swarm_run(tmp_path / "whole"), tmp_path / "run"
+    server, engine = start_grading(whole.path, packet_size)
+    seconds = max(outcome.seconds for outcome in clock.run(engine.run()).values())
+    packets = len(server.asks)
+
+    _, engine = start_grading(swarm_run(run).path, packet_size)
+    known = kill(engine, random.Random(point).uniform(0.01, 0.99) * seconds, run, tmp_path / "k")
+    server, engine = start_grading(tmp_path / "k", packet_size)
+    resume(server, engine, known)
+    assert len(server.asks) == packets - sum(settled for _, settled in known.values())
+    assert grades(RunFolder(tmp_path / "k")) == grades(whole)

@@ -1,0 +1,47 @@
+"""Which addresses a key has been given for on this computer.
+
+A run folder names its servers, and anybody may have written it. So `resume` sends a key from the
+environment or the config file only where the user has sent that same key before.
+"""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from minicpm_math.folders import runs_folder
+from minicpm_math.runs.files import digest
+
+KEY_OF = {"base_url": "api_key", "verifier_base_url": "verifier_api_key"}
+
+
+def remember(key: str, urls: Iterable[str]) -> None:
+    """If this cannot be saved, resuming only needs the key or the address to be given again."""
+    if new := _marks(key, urls) - _known():
+        with suppress(OSError):
+            runs_folder().mkdir(parents=True, exist_ok=True)
+            with open(_path(), "a", encoding="ascii", opener=_private) as file:
+                file.writelines(f"{mark}\n" for mark in new)
+
+
+def was_given_for(key: str, urls: Iterable[str]) -> bool:
+    return _marks(key, urls) <= _known()
+
+
+def _path() -> Path:
+    return runs_folder() / ".keyed-servers"
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _marks(key: str, urls: Iterable[str]) -> set[str]:
+    return {digest(f"{url}\0{key}", 32) for url in urls}
+
+
+def _known() -> set[str]:
+    try:
+        return set(_path().read_text(encoding="ascii").split())
+    except (OSError, ValueError):
+        return set()
