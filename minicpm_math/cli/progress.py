@@ -50,7 +50,10 @@ class Reporter:
         for load in self._engine.loads():
             context = f"{load.context:,}-token context" if load.context else "context unknown"
             role = "Model" if load.role == "main" else "Verifier"
-            self.say(f"{role} {load.model} at {load.url}, {context}", "dim")
+            if load.state == "down":
+                self.say(f"No answer from {load.url}. It will be used if it comes up.", "yellow")
+            else:
+                self.say(f"{role} {load.model} at {load.url}, {context}", "dim")
         self.say(f"Run folder {self._engine.folder.path}", "dim")
 
     def status(self) -> str:

@@ -86,6 +86,8 @@ async def _models(settings: Settings) -> AsyncIterator[Finding]:
                 yield Finding("ok", "Embedded", step.replace("Starting", "Started", 1))
         for pool in dict.fromkeys(pools.values()):
             subject = "Server" if pool.role == "main" else "Verifier"
+            for url in pool.absent:
+                yield Finding("note", subject, f"No answer from {url}. A run starts without it.")
             for findings in await asyncio.gather(*(_try(s, subject) for s in pool.servers)):
                 for finding in findings:
                     yield finding

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import Literal
 
 import httpx
@@ -12,6 +13,7 @@ from minicpm_math.engine.settings import Settings
 from minicpm_math.errors import InputError, MiniCPMMathError
 from minicpm_math.inference.dialects import connect
 from minicpm_math.inference.discovery import discover
+from minicpm_math.inference.faults import BrokenStream
 from minicpm_math.inference.link import Link
 from minicpm_math.inference.scheduler import Pool
 from minicpm_math.inference.server import Server
@@ -51,9 +53,16 @@ async def _connect_pools(
             stack.push_async_callback(link.close)
         on_progress(f"Connecting to {', '.join(urls)}", 0, 0)
         flag = "--model" if role == "main" else "--verifier-model"
-        servers = await together(connect(link, model, flag) for link in links)
+        met = await together(_meet(link, model, flag) for link in links)
+        servers = [found for found in met if isinstance(found, Server)]
+        if not servers or (settings.share_gpu and len(servers) < len(met)):
+            raise next(found for found in met if isinstance(found, BrokenStream))
         _require_one_model(servers)
-        return Pool(servers, role, settings.concurrency, settings.outage_s)
+        made = Pool(servers, role, settings.concurrency, settings.outage_s)
+        for link, found in zip(links, met, strict=True):
+            if not isinstance(found, Server):
+                made.absent[link.url] = partial(connect, link, servers[0].model)
+        return made
 
     urls, model, key = settings.base_url, settings.model, _secret(settings.api_key)
     if not urls:
@@ -69,6 +78,14 @@ async def _connect_pools(
         second_key = (second_key if settings.base_url else None) or key
     second = await pool("verifier", second_urls, settings.verifier_model, second_key)
     return {"main": main, "verifier": second}
+
+
+async def _meet(link: Link, model: str | None, flag: str) -> Server | BrokenStream:
+    """One server that is down must not keep a run from starting, or resuming, on the others."""
+    try:
+        return await connect(link, model, flag)
+    except BrokenStream as fault:
+        return fault
 
 
 def _secret(key: SecretStr | None) -> str | None:

@@ -24,6 +24,7 @@ from minicpm_math.runs.records import Channel
 from minicpm_math.runs.state import CallState
 
 _LOOP_CHECK_CHARACTERS = 500
+_REASON_CHARACTERS = 400
 
 _Ending = Literal["stop", "length", "loop"]
 
@@ -135,15 +136,16 @@ class Call:
         except Refused as refusal:
             self._adapt(refusal)
             return None
+        if progressed := self.state.tokens > tokens_before:
+            self._retries.progressed()
         if (interruption := self._interruption) is None or self.state.finish is not None:
             return None if interruption else ending
         reason = self._server.link.redact(str(interruption)) if self._server else str(interruption)
+        reason = reason[:_REASON_CHARACTERS]
         self._emit(ev.CallSuspended(self.request.call, reason))
-        if self.state.tokens > tokens_before:
-            self._retries.progressed()
         if isinstance(interruption, BrokenStream) and self._server:
             interruption.args = (reason,)
-            await self._retries.wait(interruption, self._server)
+            await self._retries.wait(interruption, self._server, barren=not progressed)
         return None
 
     def _adapt(self, refusal: Refused) -> None:
@@ -161,6 +163,7 @@ class Call:
     async def _interruptibly(self, wanted: int | None, budget: int | None) -> _Ending | None:
         prompt_tokens = self._prompt_tokens + self._uncounted
         ticket = Ticket(self.request, self.state, prompt_tokens, wanted, self.suspend)
+        ticket.shunned = self._retries.shunned
         try:
             async with asyncio.timeout(None) as self._scope, self._pool.admit(ticket) as lease:
                 server = self._server = lease.server

@@ -19,7 +19,7 @@ def slow(**options):
 
 
 def pair(first, second, **flags):
-    settings = load_settings(base_url=[URL, SECOND_URL], solvers=1, **flags)
+    settings = load_settings(base_url=[URL, SECOND_URL], **{"solvers": 1} | flags)
     transports = {URL: first.transport(), SECOND_URL: second.transport()}
     return Engine(Job("solve", "solve", [PROBLEM], "Test"), settings, Wiring(transports))
 
@@ -69,8 +69,8 @@ def test_retries_are_bounded_and_resuming_tries_again(tmp_path):
 
 
 def test_a_long_queue_is_not_a_stall():
-    server = slow(slots=1, tokens_per_s=2, chunk_tokens=32)
-    outcome, _ = clock.run(run_one(server, mode="solve", solvers=3, early_stop=False))
+    server = slow(slots=1, tokens_per_s=20, chunk_tokens=32)
+    outcome, _ = clock.run(run_one(server, mode="solve", solvers=3, early_stop=False, stall_s=10))
     assert (outcome.votes, len(server.asks)) == ({"4": 3}, 3)
 
 
@@ -86,6 +86,28 @@ def test_a_call_moves_to_the_other_server():
     assert len(servers[1].asks[0].prefix) > 2000
 
 
+@pytest.mark.parametrize("fault", [Fault("error"), Fault("refuse", status=429, retry_after_s=500)])
+@pytest.mark.parametrize("place", [1, -1])
+def test_a_server_that_fails_every_call_does_not_take_the_run_with_it(fault, place):
+    servers = [slow(faults=lambda ask: fault), slow()][::place]
+    outcome = clock.run(pair(*servers, solvers=4, early_stop=False).run())["problem"]
+    assert (outcome.votes, outcome.missing, outcome.seconds < 60) == ({"4": 4}, 0, True)
+
+
+@pytest.mark.parametrize(("name", "used"), [("simulated", True), ("other", False)])
+def test_a_server_that_is_down_at_the_start_joins_if_it_has_the_model(name, used):
+    late, states = slow(name=name), []
+    engine = pair(late, slow(kv_tokens=3000), solvers=4, early_stop=False)
+    steps = (5, lambda: states.extend(load.state for load in engine.loads())), (1, late.restart)
+
+    async def run():
+        late.kill()
+        return await meanwhile(engine, *steps)
+
+    outcome = clock.run(run())
+    assert (outcome.votes, states, bool(late.asks)) == ({"4": 4}, ["up", "down"], used)
+
+
 def test_an_outage_is_waited_out_visibly():
     server, shown = slow(), []
     engine = engine_for(server, **ONE)
@@ -96,8 +118,9 @@ def test_an_outage_is_waited_out_visibly():
 
 def test_a_long_outage_stops_the_run_and_it_resumes(tmp_path):
     server = slow()
-    with pytest.raises(ServerError, match="600 s"):
-        clock.run(meanwhile(engine_for(server, out=tmp_path, **ONE), (10, server.kill)))
+    engine = engine_for(server, out=tmp_path, outage_s=30, **ONE)
+    with pytest.raises(ServerError, match="30 s"):
+        clock.run(meanwhile(engine, (10, server.kill)))
     server = slow()
     outcome, _ = clock.run(run_one(server, out=tmp_path, **ONE))
     assert (outcome.answer, len(server.asks[0].prefix) > 2000) == ("4", True)
