@@ -67,7 +67,7 @@ def objection(text: str, proof: str) -> Objection:
 def own_words(reply: str) -> str:
     """A reply without what it marks as quotation."""
     reply = re.sub(r"^[ \t]*>.*$", "", reply, flags=re.M)
-    return re.sub(r"\"[^\"\n]{0,600}\"|“[^”\n]{0,600}”", " ", reply)
+    return re.sub(r"\"[^\"\n]{0,600}\"|“[^“”\n]{0,600}”", " ", reply)
 
 
 def plain(text: str) -> str:
