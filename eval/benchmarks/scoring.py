@@ -5,7 +5,6 @@ Usage: python eval/benchmarks/scoring.py DATA
 
 import json
 import os
-import platform
 import random
 import subprocess
 import sys
@@ -17,10 +16,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 import psutil
+from measuring import publish
 
 OURS = [str(Path(sys.executable).with_name("minicpm-math")), "score", "--json"]
 BASELINE = [sys.executable, str(Path(__file__).with_name("scoring_baseline.py"))]
-RESULTS = Path(__file__).parents[2] / "results" / "scoring.md"
 CASES = Path(__file__).parents[2] / "tests" / "answers" / "answer-cases.jsonl"
 TARGETS = {"answer-samples.jsonl": 2, "answer-samples-other-models.jsonl": 5}
 SIZES = (25_000, 50_000, 100_000)
@@ -124,17 +123,11 @@ def report(data: Path, scratch: Path) -> Iterator[str]:
     yield from growth(scratch)
     yield "\nAccuracy, on model-labelled cases that were at hand while the checker was written.\n"
     yield from hard_cases()
-    yield "\nCommand: `python eval/benchmarks/scoring.py DATA`"
-    yield (
-        f"\nHardware: {os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python "
-        f"{platform.python_version()}; load average {os.getloadavg()[0]:.1f} at the end."
-    )
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     with TemporaryDirectory() as folder:
-        page = "\n".join(report(Path(sys.argv[1]), Path(folder))) + "\n"
-    print(page, end="")
-    RESULTS.write_text(page, encoding="utf-8")
+        page = "\n".join(report(Path(sys.argv[1]), Path(folder)))
+    publish("scoring", page, "python eval/benchmarks/scoring.py DATA")

@@ -25,7 +25,8 @@ _DOUBT = (
 )
 _RESTATED = re.compile(r"equivalent|approx|about|roughly|in other words|simplif|that is|i\.e\.")
 _OR = re.compile(
-    rf"^\W*or\b|\bor\W*$|\bor,? (?:else|it|the answer)\b|\b{_DOUBT}(?: it is| it's)?\W*$"
+    rf"^\W*or\b|\bor\W*$|\bor,? (?:else|it|is|the answer)\b"
+    rf"|\b{_DOUBT}(?: it is| it's)?\W*$"
     r"|\balternatively, (?:it|the answer)\b|^[^.]*\botherwise\b|^/$"
 )
 _CORRECTED = re.compile(
@@ -41,6 +42,7 @@ _RIVAL_AFTER = re.compile(
     re.I,
 )
 _RIVAL_BEFORE = re.compile(rf"(?<!\S)({_VALUE}),? or(?: {_DOUBT})?$")
+_TORN = re.compile(r"\b(?:torn|undecided|decide|choose|unsure|not sure) between\b[^.]*$")
 _DENIED = re.compile(r"(?:\b(?:not|isn't|cannot be|can't be|rather than|instead of)|\\neq?|≠)$")
 
 
@@ -65,6 +67,8 @@ def final_answer(response: str) -> str | None:
         return None
     if not found:
         return stated_answer(text)
+    if _DENIED.search(_before(text, found, len(found) - 1)) and not (found := found[:-1]):
+        return None
     ending = text[found[-1].end :]
     if (retraction := _RETRACTED.search(ending)) and (
         corrected := stated_answer(ending[retraction.end() :])
@@ -106,7 +110,7 @@ def _closing_list(text: str, found: list[_Box]) -> str | None:
     for index in reversed(range(len(found))):
         box = found[index]
         gap_start = found[index - 1].end if index else 0
-        gap = _prose(text[max(gap_start, box.start - _NEARBY) : box.start])
+        gap = _before(text, found, index)
         label = _LABEL.search(gap)
         chain.append((label[1].strip() if label else "", box.content))
         if index == 0 or box.start - gap_start > _NEARBY:
@@ -123,13 +127,20 @@ def _closing_list(text: str, found: list[_Box]) -> str | None:
         return None
     if alternatives and re.search(_DOUBT.replace("either|", ""), f"{gap} {after}".lower()):
         return None
-    return _join(chain[::-1])
+    answer = _join(chain[::-1])
+    doubled = answer.startswith("\\boxed{") and boxes(answer) == [answer[7:-1].strip()]
+    return answer[7:-1].strip() or None if doubled else answer
 
 
 def _join(chain: list[tuple[str, str]]) -> str:
     named = len({label for label, _ in chain}) > 1 and all(label for label, _ in chain)
     items = dict.fromkeys(f"{label}={value}" if named else value for label, value in chain)
     return ", ".join(items)
+
+
+def _before(text: str, found: list[_Box], index: int) -> str:
+    start = found[index].start
+    return _prose(text[max(found[index - 1].end if index else 0, start - _NEARBY) : start])
 
 
 def _prose(text: str) -> str:
@@ -144,7 +155,7 @@ def _is_hedge(link: str) -> bool:
 def _has_rival(before: str, first: str, last: str, after: str) -> bool:
     """Whether the text beside the boxes denies them, or offers another value."""
     rivals = ((_RIVAL_BEFORE.search(before), first), (_RIVAL_AFTER.match(after), last))
-    return bool(_DENIED.search(before)) or any(
+    return bool(_DENIED.search(before) or _TORN.search(before)) or any(
         rival and not _RESTATED.search(rival[0]) and not _same(rival[1], value)
         for rival, value in rivals
     )

@@ -9,8 +9,9 @@ _ENDING = 2000
 _LONGEST_SENTENCE = 300
 
 _CUE = re.compile(
-    r"\banswers?(?: to (?:the|this) (?:problem|question))?[*_ ]{0,4}"
-    r"(?:(?:is|are|equals)\b(?:,? (?:therefore|thus|indeed|then),?)?[*_ ]{0,4}:?|[:=：]|(?=\n))"
+    r"\b(?:answers?|ans|final result)(?: to (?:the|this) (?:problem|question))?[*_ ]{0,4}"
+    r"(?:(?:is|are|equals|must be|should be)\b(?:,? (?:therefore|thus|indeed|then),?)?[*_ ]{0,4}:?"
+    r"|[:=：]|(?=\n))"
     r"|答案(?:是|为)?[:：]?|^#### (?=-?\d[\d,.]*$)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -24,7 +25,10 @@ _SUPPOSED = re.compile(
     r"|cannot|can't|don't)\b[^.,\n]*$",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<!\.)\.(?=[\s*]|$)|\n|。|,? (?:because|since|as shown|which)\b")
+_SENTENCE_END = re.compile(
+    r"(?<!\.)\.(?=[\s*]|$)|\n|。|,? \(?(?:because|since|as|which|attained|achieved)\b"
+    r"|, and (?:it|this|that|we)\b"
+)
 _UNSURE = re.compile(
     r"\b(?:either|maybe|perhaps|probably|possibly|likely|not|unknown|unclear|might|between|about"
     r"|at (?:least|most)|roughly|approximately|something|somewhere)\b|\?",

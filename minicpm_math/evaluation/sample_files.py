@@ -1,10 +1,11 @@
 """Samples from a file: one a row, or a list of them in each row."""
 
-import math
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from minicpm_math.answers.checker import compare_plainly
 from minicpm_math.answers.extract import final_answer
 from minicpm_math.errors import InputError
 from minicpm_math.evaluation.problem_rows import IDENTIFIER, gold_answer
@@ -28,6 +29,7 @@ _TIME = ("finished_at", "seconds")
 _FINISH = ("finish", "finish_reason")
 _COLUMNS = (*_GOLD, *_RESPONSE, *_EXTRACTED, *_PROBLEM, *_TOKENS, *_FINISH)
 
+_WHOLE = re.compile(r"\d{1,15}(?:\.0)?|\d{1,3}(?:,\d{3}){1,4}")
 _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("length", "max_tokens", "loop"), "limit"),
     **dict.fromkeys(("failed", "error", "abort", "cancelled", "skipped", "timeout"), "missing"),
@@ -51,13 +53,15 @@ def read_sample_file(path: Path, name: str, saved: SavedSamples) -> None:
             problems[key] = SampledProblem(str(key[1]), gold, identity)
             source.problems.append(problems[key])
         problem = problems[key]
-        if problem.gold != gold:
+        if problem.gold != gold and compare_plainly(problem.gold, gold) != "equal":
             raise InputError(
                 f"{row.where}: problem {problem.id[:60]!r} has the gold answer {gold[:60]!r} here "
                 f"and {problem.gold[:60]!r} above. Rows that share an id are samples of one "
                 "problem: give these two different ids, or a `benchmark` column."
             )
         samples = list(layout.samples(row))
+        if row.separator and problem.id.lower() in ("total", "sum") and samples[0].answer is None:
+            raise InputError(f"{row.where}: this looks like a row of totals. Delete it.")
         problem.samples += samples
         saved.entries.append(Entry(source, problem, None if layout.nested else samples[0]))
     if not sets:
@@ -115,6 +119,8 @@ class _Layout:
             if isinstance(row.cells[self._response[0]], list):
                 raise InputError(f"{row.where}: put a list of texts under `responses`.")
             response = row.text(*self._response)
+            if response and "\x08oxed{" in response:
+                raise InputError(f"{row.where}: in JSON, write the backslash of \\boxed twice.")
             answer = _extract(response) if response else None
         elif self._extracted or ending == "missing" or "error" in row.cells:
             answer = row.text(*self._extracted)
@@ -123,12 +129,11 @@ class _Layout:
         if answer is None and _is_set(row, "error"):
             ending = "missing"
         forced = _is_set(row, "forced") and ending != "missing"
-        tokens = _number(row, self._tokens)
         return Sample(
             answer,
             "limit" if forced else ending,
-            None if tokens is None else int(tokens),
-            _number(row, self._time),
+            _token_count(row, self._tokens),
+            _seconds(row, self._time),
             votes=forced or ending == "finished",
         )
 
@@ -150,15 +155,19 @@ def _is_set(row: Row, column: str) -> bool:
     return bool(value) and str(value).strip().lower() not in ("", "false", "0", "no", "none", "nan")
 
 
-def _number(row: Row, columns: tuple[str, ...]) -> float | None:
-    if not columns or (text := row.text(*columns)) is None:
-        return None
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < 1e18:
-        raise InputError(
-            f"{row.where}: `{columns[0]}` is {text[:30]!r}. Write it as a plain number, like 1234."
-        )
-    return number
+def _token_count(row: Row, columns: tuple[str, ...]) -> int | None:
+    text = row.text(*columns) if columns else None
+    if text is not None and not _WHOLE.fullmatch(text):
+        raise _not_a_number(row, columns[0], text)
+    return None if text is None else int(text.removesuffix(".0").replace(",", ""))
+
+
+def _seconds(row: Row, columns: tuple[str, ...]) -> float | None:
+    text = row.text(*columns) if columns else None
+    if text is not None and not re.fullmatch(r"\d+(\.\d+)?", text):
+        raise _not_a_number(row, columns[0], text)
+    return None if text is None else float(text)
+
+
+def _not_a_number(row: Row, column: str, text: str) -> InputError:
+    return InputError(f"{row.where}: `{column}` is {text[:30]!r}. Write a number, such as 1234.")

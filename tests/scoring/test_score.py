@@ -125,6 +125,7 @@ def test_nested_samples_are_grouped_by_model(jsonl):
         ([{"gold": "1", "text": "1"}], "line 1: the row has no response"),
         ([row(1), row(1, gold="2")], "line 2: problem 'p' has the gold answer '2'"),
         ([row(1, tokens="many")], "line 1: `tokens` is 'many'"),
+        ([row(1, response="\x08oxed{1}")], "backslash of .boxed twice"),
         ([row(1, response=["1", "2"])], "under `responses`"),
     ],
 )
@@ -179,3 +180,13 @@ def test_the_plot_is_drawn_and_saved_with_names_as_text(jsonl, tmp_path):
     assert output.count(name) == 2
     assert "Token cap" in output
     assert "<svg" in (tmp_path / "plot.svg").read_text()
+
+
+def test_a_spreadsheet_is_read_but_not_its_row_of_totals(tmp_path):
+    path = tmp_path / "samples.csv"
+    path.write_text('ID;Gold;Response;Tokens\na;4;The answer is 4.;"1,500"\n')
+    result = report(path)
+    assert (result["avg_at_k"], result["tokens"]["mean"]) == (1, 1500)
+    path.write_text(path.read_text() + "Total;4;;1500\n")
+    with pytest.raises(InputError, match="line 3: this looks like a row of totals"):
+        run(path)
