@@ -32,7 +32,8 @@ class MathApp(App[MiniCPMMathError]):
 
     TITLE = "minicpm-math"
     PAUSE_GC_ON_SCROLL = True
-    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (120, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark,f1", "help", "Help", tooltip="Show this screen's keys"),
         Binding("q,ctrl+c", "quit", "Quit", tooltip="Quit; a live run asks first"),
@@ -95,7 +96,8 @@ class MathApp(App[MiniCPMMathError]):
         from .call.screen import CallScreen
         from .steering import SteeringScreen
 
-        watched = self.screen.watched if isinstance(self.screen, SteeringScreen) else None
+        below = (s.watched for s in reversed(self.screen_stack) if isinstance(s, SteeringScreen))
+        watched = next((w for w in below if w and w.state is request.state), None)
         self.push_screen(CallScreen(request.state, request.call, watched))
 
     def _try(self, title: str, action: Callable[[], None]) -> None:
@@ -104,7 +106,7 @@ class MathApp(App[MiniCPMMathError]):
         except MiniCPMMathError as error:
             self.push_screen(Notice(title, str(error)))
 
-    def action_back(self) -> None:
+    async def action_back(self) -> None:
         if len(self.screen_stack) <= 2:
             self._leave(self.exit)
         elif self.hosted is not None and self.screen is self.hosted.screen:

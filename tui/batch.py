@@ -19,7 +19,7 @@ from .dialogs import Notice
 from .header import figure, progress_rows, server_rows, title_row
 from .live import LiveSource
 from .polling import PollingScreen
-from .rows import Row, Span, bar, filled, joined, one_line
+from .rows import Row, Span, bar, filled, inked, joined, one_line
 from .sources import Source
 from .steering import PAUSE_KEY
 from .swarm.result import result_rows
@@ -189,7 +189,7 @@ class BatchScreen(ListScreen[Problem], PollingScreen):
     def preview(self, item: Problem, width: int, height: int) -> list[Row]:
         result = result_rows(self._outcome(item), width)[:1]
         lines = paragraph(readable(item.statement[:2000]), width, max(height - len(result), 1))
-        return [*result, *([(line, "plain")] for line in lines)]
+        return result + inked(lines, "plain")
 
     def when_empty(self) -> str:
         return ""

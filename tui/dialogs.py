@@ -58,7 +58,7 @@ class Notice(Dialog):
     """Text to read."""
 
     DEFAULT_CSS = "Notice > Vertical { width: 100; } Notice #body { max-height: 80vh; }"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,q,question_mark", "dismiss", "Close")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,question_mark", "dismiss", "Close")]
 
 
 class Ask(Dialog):

@@ -16,8 +16,13 @@ if TYPE_CHECKING:
 
 class LiveSource(Source):
     def __init__(self, engine: "Engine") -> None:
+        # Reading a stored run loads this module too, and has no use for the methods.
+        from minicpm_math.methods.catalogue import STEERABLE
+
         super().__init__()
         self.engine = engine
+        self.searches = engine.method in STEERABLE
+        """The method can take more attempts, hints for them, and rejections."""
         job = engine.job
         self.command, self.mode, self.title = job.command, job.mode, job.title
         self.scripted, self.problems = job.scripted, job.problems

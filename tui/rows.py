@@ -24,6 +24,10 @@ def one_line(text: str, limit: int = 400) -> str:
     return " ".join(shown(text[:limit]).split())
 
 
+def inked(lines: Iterable[str], ink: Ink) -> list[Row]:
+    return [[(line, ink)] for line in lines]
+
+
 def width_of(row: Row) -> int:
     return sum(cell_len(text) for text, _ in row)
 

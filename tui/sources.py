@@ -133,11 +133,10 @@ class StoredSource(Source):
         self.live, self.loads = loads is not None, loads or []
         if self._results_stamp != (stamp := _stamp(self.folder.path / "results.jsonl")):
             self._results_stamp, self.results = stamp, self.folder.results()
-        started = (self._ids.get(path.name) for path in self.folder.path.glob("journal/*"))
-        wanted = {self._focus} | {
-            name for name in started if not (name in self.results and self.results[name].complete)
-        }
-        self._readers = {name: self._reader(name) for name in wanted if name is not None}
+        files = self.folder.path.glob("journal/*")
+        started = {self._ids[file.name] for file in files if file.name in self._ids}
+        wanted = started - {name for name, outcome in self.results.items() if outcome.complete}
+        self._readers = {name: self._reader(name) for name in wanted | {self._focus} if name}
 
     def _read_journals(self) -> None:
         """A night's journals take seconds to fold, so each frame takes only its share."""
@@ -169,6 +168,7 @@ class Watched:
         self.source = source
         self.problem = problem
         self.state = source.state(problem.id)
+        self.rate = Rate(4)
         self.rates: dict[str, Rate] = {}
         self._sampled_at: float | None = None
         self._last_event = (self.state.seconds, source.now())
@@ -184,17 +184,17 @@ class Watched:
         ticking = self.live and self.state.id
         return seconds + self.source.now() - seen_at if ticking else seconds
 
-    @property
-    def rate(self) -> float:
-        return sum(rate.per_second or 0 for rate in self.rates.values())
-
     def poll(self) -> None:
         self.source.poll()
-        self.state = self.source.state(self.problem.id)
+        state = self.source.state(self.problem.id)
+        if state is not self.state:
+            # Tokens that a resumed problem brings with it were not generated just now.
+            self.state, self.rate = state, Rate(4)
         if self.state.seconds != self._last_event[0] or not self.live:
             self._last_event = (self.state.seconds, self.source.now())
         if self._sampled_at != self.source.sampled_at:
             self._sampled_at = self.source.sampled_at
+            self.rate.add(self._sampled_at, self.state.tokens)
             running = [c for c in self.state.calls.values() if self.live and c.phase == "running"]
             self.rates = {call.id: self.rates.get(call.id) or Rate() for call in running}
             for call in running:

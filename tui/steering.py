@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
+from textual import events
 from textual.binding import Binding
 from textual.validation import Integer
 
 from minicpm_math.errors import MiniCPMMathError
-from minicpm_math.methods.catalogue import STEERABLE
 from minicpm_math.runs.events import Steered
-from minicpm_math.runs.state import CallState, CandidateState, ProblemState
+from minicpm_math.runs.state import CallState, CandidateState
 
-from .dialogs import Ask, Choose
+from .dialogs import Ask, Choose, Notice
 from .live import LiveSource
 from .polling import PollingScreen
 from .sources import Watched
@@ -34,6 +34,17 @@ PROBLEM_KEYS = [
 ]
 
 
+_APPLIES_TO = {
+    "hint": "a prover, solver or refiner that is thinking. H gives a hint to new ones",
+    "write_up": "a call that is thinking",
+    "cancel": "a call that has not ended",
+    "add": "a search that has no accepted proof",
+    "hint_all": "a search for a proof or an answer",
+    "reject": "an accepted proof in a search",
+    "pause": "a run that is under way",
+}
+
+
 class SteeringScreen(PollingScreen):
     """Offers each action only where it can apply, and never on a run that is read from disk."""
 
@@ -52,31 +63,36 @@ class SteeringScreen(PollingScreen):
         return None
 
     def allows(self, action: str) -> bool:
+        if action not in _APPLIES_TO:
+            return True
         source = self.watched.source if self.watched else None
-        ours = isinstance(source, LiveSource) and source.steerable
-        call = self.call
-        unfinished = call is not None and call.finish is None
+        if self.watched is None or not isinstance(source, LiveSource) or not source.steerable:
+            return False
+        call, candidate, outcome = self.call, self.candidate, self.watched.state.outcome
         thinking = (
-            call is not None
-            and call.phase == "running"
-            and bool(call.thinking)
-            and not (call.forced or call.answer)
+            call and call.phase == "running" and call.thinking and not (call.forced or call.answer)
         )
-        state = self.watched.state if self.watched else ProblemState()
-        searches = state.method in STEERABLE
-        settled = state.outcome is not None and state.outcome.status == "accepted"
+        can_add = source.searches and (outcome is None or outcome.status != "accepted")
         applies = {
-            "cancel": unfinished,
+            "cancel": call is not None and call.finish is None,
             "write_up": thinking,
             "hint": thinking and call is not None and call.asked.role in _AUTHORS,
-            "pause": source is not None and source.live,
-            "hint_all": searches,
-            "add": searches and not settled,
-            "reject": searches
-            and self.candidate is not None
-            and self.candidate.stage == "accepted",
+            "pause": source.live,
+            "hint_all": source.searches,
+            "add": can_add,
+            "reject": source.searches and candidate is not None and candidate.stage == "accepted",
         }
-        return ours and applies[action] if action in applies else True
+        return bool(applies[action])
+
+    def on_key(self, event: events.Key) -> None:
+        """A key that does nothing should say why, or what is typed next runs as commands."""
+        keys = Binding.make_bindings(self.BINDINGS)
+        key = next((key for key in keys if key.key == event.key), None)
+        if key is None or key.action not in _APPLIES_TO or self.allows(key.action):
+            return
+        ours = self.watched is not None and isinstance(self.watched.source, LiveSource)
+        why = f"{key.description} applies to {_APPLIES_TO[key.action]}."
+        self.app.push_screen(Notice(key.description, why if ours else "This view is read-only."))
 
     def steer(self, action: Steered, done: str) -> None:
         assert self.watched is not None and isinstance(self.watched.source, LiveSource)

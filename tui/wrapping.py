@@ -19,7 +19,8 @@ def wrap(text: str, width: int) -> list[str]:
 
     Rich wraps word by word, which takes seconds on a whole transcript. This goes row by row.
     """
-    rows, start = [], 0
+    rows: list[str] = []
+    start = 0
     while True:
         piece = text[start : start + width + 1]
         line, newline, _ = piece.partition("\n")

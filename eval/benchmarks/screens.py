@@ -3,7 +3,6 @@
 import asyncio
 import multiprocessing
 import os
-import platform
 import random
 import sys
 import time
@@ -15,6 +14,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
+from measuring import publish, table
 from screens_baseline import PROBLEM, STREAMS
 from screens_terminal import Terminal
 
@@ -26,11 +26,10 @@ from minicpm_math.simulator.model import Ask, Script
 from minicpm_math.simulator.server import SimulatedServer
 
 TOKENS_PER_S = 100
-WARM_UP_S, WINDOW_S, KEYS, REPEATS = 4, 10, 100, 5
+WARM_UP_S, WINDOW_S, KEYS, REPEATS = 3, 8, 100, 3
 WORDS = "so then the sum of squares is n ≤ 2k + 1 and hence we check x^2 mod 5 again"
 APP = [str(Path(sys.executable).with_name("minicpm-math"))]
 BASELINE = [sys.executable, str(Path(__file__).with_name("screens_baseline.py"))]
-RESULTS = Path(__file__).parents[2] / "results" / "screens.md"
 
 
 def thought(words: int, seed: int) -> str:
@@ -81,7 +80,7 @@ class Load:
     keys_s: Sequence[float]
 
     @property
-    def cpu_at_full_rate(self) -> float:
+    def cpu_a_token(self) -> float:
         return self.cpu / min(self.kept_up, 1)
 
 
@@ -104,9 +103,10 @@ def under_load(out: Path, variables: Mapping[str, str], *, ours: bool, chunked: 
 def arrows(terminal: Terminal) -> list[float]:
     """Move between two panes at random moments, until the whole new border is drawn."""
     moves = [("\x1b[C", "╮┏━ S.*┗━"), ("\x1b[D", "━┓╭─ S[^╭]*╮╭.*┗━")]
-    draw, times = random.Random(0), []
-    for number in range(KEYS):
-        times.append(terminal.press(*moves[number % 2]))
+    draw = random.Random(0)
+    times: list[float] = []
+    while len(times) < KEYS and sum(times) < WINDOW_S:
+        times.append(terminal.press(*moves[len(times) % 2]))
         terminal.idle(draw.uniform(0.05, 0.2))
     return times
 
@@ -156,75 +156,63 @@ def opening(
     return median(wall for wall, _ in times), median(cpu for _, cpu in times)
 
 
-def load_table(home: Path, variables: Mapping[str, str]) -> Iterator[str]:
-    yield "| Server | Screen | CPU, one core | Input kept up with | Key to paint, p50 / p95 |"
-    yield "|---|---|---|---|---|"
-    for chunked, name in (
-        (True, "vLLM, 16 tokens a chunk"),
-        (False, "Plain, a chunk for each token"),
-    ):
+def load_rows(home: Path, variables: Mapping[str, str]) -> Iterator[list[str]]:
+    for chunked, name in ((True, "vLLM, 16 tokens a chunk"), (False, "Plain, a token a chunk")):
         ours = under_load(home / f"ours-{chunked}", variables, ours=True, chunked=chunked)
         log = under_load(home / f"log-{chunked}", variables, ours=False, chunked=chunked)
-        keys = (
-            f"{median(ours.keys_s) * 1000:.0f} / {quantiles(ours.keys_s, n=20)[-1] * 1000:.0f} ms"
-        )
-        ratio = log.cpu_at_full_rate / ours.cpu_at_full_rate
-        yield f"| {name} | ours | {ours.cpu:.0%} | {ours.kept_up:.0%} | {keys} |"
-        cpu = f"{log.cpu:.0%} ({ratio:.1f}x ours for each token)"
-        yield f"| | `Log.write` per token | {cpu} | {log.kept_up:.0%} | |"
+        p50, p95 = median(ours.keys_s), quantiles(ours.keys_s, n=20, method="inclusive")[-1]
+        keys = f"{p50 * 1000:.0f} / {p95 * 1000:.0f} ms"
+        yield [name, "ours", f"{ours.cpu:.0%}", f"{ours.kept_up:.0%}", "1x", keys]
+        ratio = f"{log.cpu_a_token / ours.cpu_a_token:.1f}x"
+        yield ["", "`Log.write` per token", f"{log.cpu:.0%}", f"{log.kept_up:.0%}", ratio, ""]
 
 
-def opening_table(home: Path, variables: Mapping[str, str]) -> Iterator[str]:
+def opening_rows(home: Path, variables: Mapping[str, str]) -> Iterator[list[str]]:
     stored(home / "long", "long", 131_072)
     for number in range(1000):
         stored(home / "many" / f"run-{number}", f"Stored run {number}")
     many = {**variables, "MINICPM_MATH_RUNS": str(home / "many")}
     long = [*APP, "browse", str(home / "long")]
-    measured = {
-        "Home screen's first frame, from starting the process | 1,000": first_frame(
-            APP, many, "paste a problem"
+    for name, target_s, seconds in (
+        ("The home screen, from the command", 1, first_frame(APP, many, "paste a problem")),
+        (
+            "A 128K-token transcript, from the key",
+            0.2,
+            opening(long, variables, "LAST.*WORDS", "\r", "prompt 20.*WORDS"),
         ),
-        "A 128K-token transcript, from the key | 200": opening(
-            long, variables, "LAST.*WORDS", "\r", "prompt 20.*WORDS"
+        (
+            "A list of 1,000 runs, from the key",
+            1,
+            opening(APP, many, "Stored run", "\x12", "1,000.*Stored run"),
         ),
-        "A list of 1,000 runs, from the key | 1,000": opening(
-            APP, many, "Stored run", "\x12", "1,000.*Stored run"
-        ),
-    }
-    yield "| Opening | Target, ms | Wall, ms | CPU, ms |"
-    yield "|---|---|---|---|"
-    for name, (wall, cpu) in measured.items():
-        yield f"| {name} | {wall * 1000:,.0f} | {cpu * 1000:,.0f} |"
+    ):
+        yield [name, *(f"{figure * 1000:,.0f} ms" for figure in (target_s, *seconds))]
 
 
-def report(home: Path) -> Iterator[str]:
+def report(home: Path) -> str:
     variables = {
         "MINICPM_MATH_RUNS": str(home / "runs"),
         "MINICPM_MATH_CONFIG": str(home / "config.toml"),
         "MINICPM_MATH_DISCOVER": "",
     }
-    yield "# What the screens cost\n"
-    yield (
-        "Measured in a real pseudo-terminal at 200x50, against a **simulated** server in another "
-        f"process: {STREAMS} streams at {TOKENS_PER_S} tokens/s each. CPU is the engine and the "
-        f"screen together, over {WINDOW_S} s. Input kept up with is the tokens journalled, against "
-        "that rate. The baseline has the same engine and 64 `Log` widgets, twelve in view. "
-        "Targets: 35% of a core, half the baseline's CPU, and 50 ms at p95.\n"
-    )
-    yield from load_table(home, variables)
-    yield f"\nMedians of {REPEATS} fresh processes:\n"
-    yield from opening_table(home, variables)
-    yield "\nCommand: `python eval/benchmarks/screens.py`"
-    yield (
-        f"\nHardware: {os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python "
-        f"{platform.python_version()}; load average {os.getloadavg()[0]:.1f} at the end."
-    )
+    columns = ["Server", "Screen", "CPU", "Kept up with", "CPU a token", "Key to paint, p50 / p95"]
+    return f"""# What the screens cost
+
+Measured in a real pseudo-terminal at 200x50, against a **simulated** server in another process:
+{STREAMS} streams at {TOKENS_PER_S} tokens/s each. CPU is the share of one core that the engine and
+the screen take together, over {WINDOW_S} s. "Kept up with" is the tokens journalled, against the
+server's rate. The baseline has the same engine and {STREAMS} `Log` widgets, twelve of them in view.
+The targets are 35% of a core, half the baseline's CPU, and 50 ms from key to paint at p95.
+
+{table(columns, list(load_rows(home, variables)))}
+
+Medians of {REPEATS} fresh processes:
+
+{table(["Opening", "Target", "Wall time", "CPU time"], list(opening_rows(home, variables)))}
+
+Load average at the end: {os.getloadavg()[0]:.1f}. Wall times mean little if that is over 2."""
 
 
 if __name__ == "__main__":
-    lines = []
     with TemporaryDirectory() as scratch:
-        for line in report(Path(scratch)):
-            print(line, flush=True)
-            lines.append(line)
-    RESULTS.write_text("\n".join(lines) + "\n")
+        publish("screens", report(Path(scratch)), "python eval/benchmarks/screens.py")

@@ -55,8 +55,10 @@ async def test_a_run_that_another_process_writes_is_followed_read_only(tmp_path)
         scenes.append(folder, "q1", [ev.TextArrived("S2", "thinking", "\nFresh words", 2)])
         await person.sees("Fresh words")
         written = folder.journal_path("q1").read_bytes()
-        await person.presses("x", "p", "a")
         assert "Cancel" not in person.screen and "Add" not in person.screen
+        await person.presses("x")
+        await person.sees("This view is read-only.")
+        await person.presses("enter")
         assert folder.journal_path("q1").read_bytes() == written
 
         done = Outcome("answered", answer="2", votes={"2": 2}, correct=True)

@@ -106,6 +106,8 @@ async def test_verify_ties_the_objection_to_its_passage():
     async with watching(engine) as person:
         await person.sees("? unverified", "Write the numbers as 2a", "is not shown", "n Objection")
         assert "a Add" not in person.screen
-        await person.presses("n")
+        await person.presses("h", *"quit")
+        await person.sees("Hint applies to a prover")
+        await person.presses("enter", "n")
         start, end = person.app.screen.query_one("ProofView")._passage
         assert PROOF[start:end] == "Their sum is 2(a + b)"

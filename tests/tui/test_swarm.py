@@ -86,19 +86,29 @@ async def test_header_marks_estimates_and_hides_passwords():
 async def test_lanes_are_columns_with_the_selectors_votes_and_the_model_awake():
     loads = [replace(scenes.LOAD, state="asleep"), replace(scenes.LOAD, role="verifier")]
     async with showing(still(scenes.lanes(), loads=loads)) as person:
-        await person.sees("Lane 4", "● audit")
+        await person.sees("Selector")
         main, verifier = person.screen.splitlines()[2:4]
         assert "main" in main and "○ asleep" in main
         assert "verifier" in verifier and "● awake" in verifier
         await person.presses("b")
-        await person.sees("lazy check")
-        await person.presses("right", "down", "down", *["down"] * 8)
-        await person.sees("Selector")
+        await person.sees("Lane 4", "lazy check", "✗ rejected", "1✗")
         assert ["L1.r1", "–", "◀", "◀", "?", "3"] in [
             line.split()[:6] for line in person.screen.splitlines()
         ]
+        await person.presses("right", "down")
+        await person.sees("▶L2.r1", "● audit")
         await person.presses("enter")
         await person.sees("candidate L2.r1")
+
+
+async def test_run_offs_share_a_cell_and_votes_within_a_lane_stay_there():
+    more = [
+        ev.Compared("run-off", "L1.r1", "L2.r1", "L2.r1"),
+        ev.Compared("within", "L3", "L3.r1", "L3.r1"),
+        ev.Compared("keep", "L3.r1", "L3", "L3", "keep"),
+    ]
+    async with showing(still([*scenes.lanes(), *more]), LARGE) as person:
+        await person.sees("7 votes", "◀▲", "keep: 1 of 2")
 
 
 async def test_acceptance_is_shown_as_evidence():
@@ -152,7 +162,7 @@ async def test_layout_survives_any_size():
         for size in [(20, 6), (250, 70), (119, 30), (120, 24), SMALL]:
             await person.pilot.resize_terminal(*size)
             await person.pilot.pause()
-        await person.sees("Lane 4", "q Quit")
+        await person.sees("Selector", "q Quit")
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.booleans()), max_size=40), st.integers(1, 5))

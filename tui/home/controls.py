@@ -3,7 +3,9 @@
 import glob
 import os
 from collections.abc import Callable, Mapping
+from typing import ClassVar
 
+from textual.binding import Binding, BindingType
 from textual.events import Paste
 from textual.geometry import Region
 from textual.suggester import Suggester
@@ -29,6 +31,7 @@ class Radio(Picker):
     """One of a few options, each with a figure and a description. The choice is marked in text."""
 
     DEFAULT_CSS = "Radio { height: 1; }"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Start", show=False)]
 
     def __init__(self, options: Callable[[], Mapping[str, tuple[str, str]]], *, id: str) -> None:
         super().__init__(id=id)
@@ -41,7 +44,7 @@ class Radio(Picker):
         rows: list[Row] = []
         for name, (figure, about) in options.items():
             chosen = name == self.cursor
-            label = [(one_line(name), "cursor" if chosen and self.has_focus else "strong")]
+            label: Row = [(one_line(name), "cursor" if chosen and self.has_focus else "strong")]
             start: Row = [
                 ("(●) " if chosen else "( ) ", "accent" if chosen else "muted"),
                 *fit(label, _NAME_WIDTH),

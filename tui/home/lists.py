@@ -11,7 +11,7 @@ from ..canvas import Banner
 from ..dialogs import Notice
 from ..gauges import kv_gauge, server_load, server_name
 from ..navigation import OpenRun, ResumeRun
-from ..rows import Row, one_line, spread
+from ..rows import Row, inked, one_line, spread
 from ..wording import RUN_STATES
 from ..wrapping import paragraph
 
@@ -40,7 +40,7 @@ class Servers(Banner):
                 f"None is running. A run will start {model} on llama.cpp, "
                 "downloading both the first time. To use your own server, pass --base-url."
             )
-            return [[(line, "muted")] for line in paragraph(text, width, 2)]
+            return inked(paragraph(text, width, 2), "muted")
         most = _MOST_SERVERS if tall else 2
         shown = sorted(self.loads, key=lambda load: load.state != "down")[:most]
         self.border_subtitle = f"{most} of {len(self.loads)}" if len(self.loads) > most else ""

@@ -42,7 +42,6 @@ class HomeScreen(Screen[None]):
         "problem; a run that succeeds early spends far fewer."
     )
     AUTO_FOCUS = "Statement"
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (32, "-tall")]
     DEFAULT_CSS = """
     HomeScreen {
         #page { height: 1fr; align-horizontal: center; }
@@ -68,7 +67,7 @@ class HomeScreen(Screen[None]):
         Binding("ctrl+l", "example", "Examples", tooltip="Pick an example, or watch the demo"),
         Binding("ctrl+o", "open", "Open file", tooltip="Read the problem from a text file"),
         Binding("ctrl+r", "runs", "All runs", tooltip="Search and compare all past runs"),
-        Binding("f1", "app.help", "Help", tooltip="Show this screen's keys"),
+        Binding("f1", "help", "Help", tooltip="Show this screen's keys"),
     ]
 
     def __init__(self, flags: dict[str, Any]) -> None:
@@ -197,6 +196,10 @@ class HomeScreen(Screen[None]):
         """As an edit, so that ctrl+z brings back what was typed."""
         self._statement.replace(printable(text), (0, 0), self._statement.document.end)
         self._statement.focus()
+
+    async def action_help(self) -> None:
+        """The same name as the app's action, so that the footer lists it once."""
+        await self.app.run_action("help")
 
     def action_runs(self) -> None:
         from ..browser.runs import RunsScreen

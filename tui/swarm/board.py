@@ -12,6 +12,7 @@ from ..rows import Row, beside, filled, heading, one_line, shares_of, spread
 from ..sources import Watched
 from ..wrapping import paragraph
 from . import candidates as facts
+from .lanes import lane_story, lane_title
 from .tallies import selector_matrix, vote_chart
 
 _LANE_WIDTH = 17
@@ -27,6 +28,7 @@ class Board(Picker):
         self.watched = watched
         self._all: list[Row] = []
         self._drawn: object = None
+        self._marked: str | None = None
 
     def draw(self, width: int, height: int) -> list[Row]:
         state = self.watched.state
@@ -35,24 +37,30 @@ class Board(Picker):
         now = (id(state), state.revision, writing, self.watched.live, self.chosen, self.has_focus)
         if self._drawn != (now, width, height):
             self._drawn = (now, width, height)
-            self._all, self.places = [], {}
             self._fill(state, width, brief=height < 12)
+            if self._marked != self.cursor:
+                # Where the cursor rests depends on what was drawn.
+                self._fill(state, width, brief=height < 12)
             self.reach(len(self._all))
         return self._all[self.scroll_offset.y :]
 
     def _fill(self, state: ProblemState, width: int, *, brief: bool) -> None:
+        self._marked = self.cursor
+        self._all, self.places = [], {}
         if self.watched.source.mode == "solve":
             self.places = {a: Region(0, y, width, 1) for y, a in enumerate(state.votes, 1)}
-            self._all += vote_chart(state, width, self.cursor if self.has_focus else None)
+            self._all += vote_chart(state, width, self._marked if self.has_focus else None)
         elif any(candidate.proposed.lane for candidate in state.candidates.values()):
+            # Once the selector runs, it is the news.
+            self._all += [*matrix, []] if (matrix := selector_matrix(state, width)) else []
             self._add_lanes(state, width, brief=brief)
         else:
             self._add_candidates(state, width, brief=brief)
-        for part in (selector_matrix(state, width), _steering(state, width), _notes(state, width)):
+        for part in (_steering(state, width), _notes(state, width)):
             self._all += [[], *part] if part else []
 
     def _label(self, candidate: CandidateState, state: ProblemState) -> Row:
-        here = self.has_focus and candidate.id == (self.cursor or candidate.id)
+        here = self.has_focus and candidate.id == self._marked
         result = state.outcome is not None and state.outcome.candidate == candidate.id
         return [
             ("▶" if here else " ", "accent"),
@@ -121,15 +129,11 @@ class Board(Picker):
         state, width = self.watched.state, at.width - 1
         rows = [heading(f"Lane {one_line(name).removeprefix('L')}", width)]
         for candidate in members[-1:] if brief else members:
-            round_ = f"round {candidate.proposed.round}" if candidate.proposed.round else "draft"
-            entry: list[Row] = [[*self._label(candidate, state), (round_, "muted")]]
-            moving = facts.is_under_way(candidate, state, live=self.watched.live)
-            stages = candidate.stages[-3:] if brief else candidate.stages
-            for number, stage in enumerate(stages, 1):
-                span = facts.stage_span(stage, current=moving and number == len(stages))
-                entry.append([("  ", "plain"), span])
-            entry += [[("  ", "plain"), *marks] for marks in [facts.grades(candidate)] if marks]
-            entry += [[("  ", "plain"), *row] for row in facts.objection(candidate, width - 2, 2)]
+            story = lane_story(candidate, state, width - 2, live=self.watched.live)
+            entry: list[Row] = [
+                [*self._label(candidate, state), (lane_title(candidate), "muted")],
+                *([("  ", "plain"), *row] for row in story),
+            ]
             self.places[candidate.id] = Region(at.x, at.y + len(rows), at.width, len(entry))
             rows += entry
         return rows
@@ -140,7 +144,7 @@ def _steering(state: ProblemState, width: int) -> list[Row]:
 
 
 def _notes(state: ProblemState, width: int) -> list[Row]:
-    return _list("Notes", state.notes, width)
+    return _list("Notes", list(state.outcome.notes) if state.outcome else state.notes, width)
 
 
 def _list(title: str, texts: list[str], width: int) -> list[Row]:

@@ -9,12 +9,13 @@ from ..rows import Row, Span, one_line
 from ..wording import call_span, grade_text
 from ..wrapping import paragraph
 
-_STANDINGS: dict[str, Span] = {
+STANDINGS: dict[str, Span] = {
     "accepted": ("✓ accepted", "good"),
     "rejected": ("✗ rejected", "bad"),
     "unverified": ("? unverified", "warn"),
     "written": ("■ written", "muted"),
 }
+MARKS: dict[str, Span] = {"pass": ("✓", "good"), "object": ("✗", "bad"), "none": ("?", "warn")}
 _EXACT: dict[str, Span] = {
     "holds": ("✓ holds", "good"),
     "counterexample": ("✗ counterexample", "bad"),
@@ -23,8 +24,8 @@ _EXACT: dict[str, Span] = {
 
 
 def stage_span(stage: str, *, current: bool) -> Span:
-    if stage in _STANDINGS:
-        return _STANDINGS[stage]
+    if stage in STANDINGS:
+        return STANDINGS[stage]
     return (f"● {one_line(stage)}", "live") if current else (one_line(stage), "muted")
 
 
@@ -37,7 +38,7 @@ def is_under_way(candidate: CandidateState, state: ProblemState, *, live: bool) 
 def standing(candidate: CandidateState, state: ProblemState, *, live: bool) -> Span:
     if is_under_way(candidate, state, live=live):
         return stage_span(candidate.stage, current=True)
-    ends = [stage for stage in candidate.stages if stage in _STANDINGS]
+    ends = [stage for stage in candidate.stages if stage in STANDINGS]
     return stage_span(ends[-1] if ends else candidate.stage, current=False)
 
 
@@ -45,14 +46,13 @@ def origin(candidate: CandidateState, state: ProblemState) -> str:
     parents = candidate.proposed.parents
     if parents:
         return one_line(f"{'merges' if len(parents) > 1 else 'repairs'} {', '.join(parents)}")
-    call = state.calls.get(candidate.proposed.call or "")
+    call = state.calls.get(candidate.id) or state.calls.get(candidate.proposed.call or "")
     return one_line(call.asked.detail) if call else "your proof"
 
 
 def grades(candidate: CandidateState) -> Row:
-    marks: dict[str, Span] = {"pass": ("✓", "good"), "object": ("✗", "bad"), "none": ("?", "warn")}
     return [
-        (f"{marks[review.verdict][0]}{grade_text(review.grade)[1:-2]} ", marks[review.verdict][1])
+        (f"{MARKS[review.verdict][0]}{grade_text(review.grade)[1:-2]} ", MARKS[review.verdict][1])
         for review in candidate.reviews.values()
     ]
 
@@ -79,14 +79,25 @@ def objection(candidate: CandidateState, width: int, limit: int) -> list[Row]:
     return [[("  " if y else "↳ ", "bad"), (row, "plain")] for y, row in enumerate(rows)]
 
 
-def family_order(state: ProblemState) -> Iterator[tuple[CandidateState, int]]:
-    """Each candidate after its first parent, with its number of ancestors."""
-    children: dict[str | None, list[CandidateState]] = {}
+def family_order(state: ProblemState) -> list[tuple[CandidateState, int]]:
+    """Each candidate after its first parent, with its number of ancestors.
+
+    Families that still have a chance come first, so that a small board shows those.
+    """
+    families: list[list[tuple[CandidateState, int]]] = []
     for candidate in state.candidates.values():
-        parent = next((p for p in candidate.proposed.parents if p in state.candidates), None)
-        children.setdefault(parent, []).append(candidate)
-    stack = [(candidate, 0) for candidate in reversed(children.get(None, []))]
-    while stack:
-        candidate, depth = stack.pop()
-        yield candidate, depth
-        stack += [(child, depth + 1) for child in reversed(children.get(candidate.id, []))]
+        parent = next(iter(candidate.proposed.parents), None)
+        for family in families:
+            if places := [n for n, (member, _) in enumerate(family) if member.id == parent]:
+                family.insert(places[0] + 1, (candidate, family[places[0]][1] + 1))
+                break
+        else:
+            families.append([(candidate, 0)])
+
+    def spent(family: list[tuple[CandidateState, int]]) -> tuple[bool, bool, bool]:
+        result = state.outcome and state.outcome.candidate
+        stages = {member.stage for member, _ in family}
+        holds_result = any(member.id == result for member, _ in family)
+        return not holds_result, "accepted" not in stages, stages <= {"rejected", "unverified"}
+
+    return [member for family in sorted(families, key=spent) for member in family]

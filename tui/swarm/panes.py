@@ -7,7 +7,7 @@ from ..rows import Ink, Row, Span, fit, meter, one_line, spread
 from ..wording import count, duration
 from ..wrapping import Flow, paragraph
 
-_LIGHT, _HEAVY = "╭╮╰╯─│", "┏┓┗┛━┃"
+_LIGHT, _HEAVY = tuple("╭╮╰╯─│"), tuple("┏┓┗┛━┃")
 
 
 def name_row(call: CallState, ink: Ink = "strong") -> Row:

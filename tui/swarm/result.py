@@ -2,7 +2,7 @@
 
 from minicpm_math.runs.records import Outcome
 
-from ..rows import Ink, Row
+from ..rows import Row, inked
 from ..wording import outcome_span, plural
 from ..wrapping import paragraph
 from .tallies import answer_text
@@ -27,8 +27,6 @@ def verdict(outcome: Outcome) -> str:
 def result_rows(outcome: Outcome | None, width: int) -> list[Row]:
     if outcome is None:
         return []
-    ink: Ink = outcome_span(outcome)[1]
-    return [
-        [(row, "strong" if ink == "plain" else ink)]
-        for row in paragraph(verdict(outcome), width, 2)
-    ]
+    lines, ink = paragraph(verdict(outcome), width, 2), outcome_span(outcome)[1]
+    notes = paragraph(f"Note: {' '.join(outcome.notes)}", width, 1) if outcome.notes else []
+    return inked(lines, "strong" if ink == "plain" else ink) + inked(notes, "muted")

@@ -16,7 +16,7 @@ from ..call.screen import CallScreen
 from ..canvas import Banner, Picker
 from ..dialogs import Notice
 from ..header import figure, progress_rows, server_rows, title_row
-from ..rows import Row, Span, heading, joined, one_line, spread
+from ..rows import Row, Span, heading, inked, joined, one_line, spread
 from ..sources import Source, Watched
 from ..steering import CALL_KEYS, PAUSE_KEY, PROBLEM_KEYS, SteeringScreen
 from ..wording import count, duration, outcome_span
@@ -118,14 +118,18 @@ class SwarmScreen(SteeringScreen):
     def _view(self, *, result: bool) -> None:
         self.remove_class("-board")
         self.set_class(result, "-result")
-        self.call_after_refresh(self._focus_main)
+        self._focus_main()
 
     def _focus_main(self) -> None:
-        self.set_focus(next(iter(self.focus_chain), None))
+        main = self._panel.view if self.has_class("-result") else self._wall
+        self.set_focus(self._board if self.has_class("-board") else main)
 
     def _problem(self, width: int) -> list[Row]:
-        lines = paragraph(self._statement, width, 6)
-        return [heading("Problem", width), *([(line, "plain")] for line in lines), []]
+        return [
+            heading("Problem", width),
+            *inked(paragraph(self._statement, width, 6), "plain"),
+            [],
+        ]
 
     def _headline(self, width: int) -> list[Row]:
         watched, source, state = self.watched, self.watched.source, self.watched.state
@@ -137,7 +141,7 @@ class SwarmScreen(SteeringScreen):
             figure(duration(watched.seconds), "elapsed"),
         ]
         if watched.live:
-            figures.insert(1, figure(count(watched.rate), "tok/s"))
+            figures.insert(1, figure(count(watched.rate.per_second or 0), "tok/s"))
             figures.append(figure(phases.count("running"), "running"))
             figures.append(figure(phases.count("queued") + phases.count("suspended"), "queued"))
         figures.append(figure(phases.count("finished"), "done"))
@@ -174,7 +178,7 @@ class SwarmScreen(SteeringScreen):
 
     def action_board(self) -> None:
         self.toggle_class("-board")
-        self.call_after_refresh(self._focus_main)
+        self._focus_main()
 
     def action_statement(self) -> None:
         self.app.push_screen(Notice("Problem", readable(self.watched.problem.statement)))
@@ -182,7 +186,7 @@ class SwarmScreen(SteeringScreen):
     def action_timeline(self) -> None:
         from ..browser.timeline import TimelineScreen
 
-        self.app.push_screen(TimelineScreen(self.watched.state))
+        self.app.push_screen(TimelineScreen(self.watched.state, live=self.watched.live))
 
     def on_picker_opened(self, event: Picker.Opened) -> None:
         state = self.watched.state

@@ -3,9 +3,10 @@
 from collections import Counter
 
 from minicpm_math.reading.mathematics import convert
+from minicpm_math.runs.events import Compared
 from minicpm_math.runs.state import ProblemState
 
-from ..rows import Ink, Row, fit, heading, joined, meter, one_line, width_of
+from ..rows import Ink, Row, Span, fit, heading, joined, meter, one_line, width_of
 from ..wording import plural
 
 
@@ -37,23 +38,27 @@ def vote_chart(state: ProblemState, width: int, cursor: str | None) -> list[Row]
     return rows if len(rows) > 1 else [*rows, [(" No answer has come in yet.", "muted")]]
 
 
+def _is_between_lanes(vote: Compared, state: ProblemState) -> bool:
+    """A repair against its parent belongs to their lane's story."""
+    first, second = (state.candidates[name].proposed for name in (vote.first, vote.second))
+    return vote.purpose == "select" and (first.lane is None or first.lane != second.lane)
+
+
 def selector_matrix(state: ProblemState, width: int) -> list[Row]:
     """Each cell is one judge's vote. Mirrored cells that agree on position show its bias."""
-    votes = [vote for vote in state.comparisons.values() if vote.purpose == "select"]
+    votes = [vote for vote in state.comparisons.values() if _is_between_lanes(vote, state)]
     if not votes:
         return []
-    names = list(dict.fromkeys(name for vote in votes for name in (vote.first, vote.second)))
-    winners = {(vote.first, vote.second): vote.winner for vote in votes}
+    names = sorted({name for vote in votes for name in (vote.first, vote.second)})
     wins = Counter(vote.winner for vote in votes)
     cell = max(min(max(map(len, names)) + 2, (width - 6) // (len(names) + 1)), 3)
 
     def entry(first: str, second: str) -> Row:
-        if (first, second) not in winners:
-            return fit([("–" if first == second else "·", "faint")], cell)
-        winner = winners[first, second]
-        if winner is None:
-            return fit([("?", "warn")], cell)
-        return fit([("◀", "good") if winner == first else ("▲", "live")], cell)
+        """A run-off gives a pair a second vote."""
+        marks: dict[str | None, Span] = {first: ("◀", "good"), second: ("▲", "live")}
+        cast = [vote.winner for vote in votes if (vote.first, vote.second) == (first, second)]
+        row: Row = [marks.get(winner, ("?", "warn")) for winner in cast]
+        return fit(row or [("–" if first == second else "·", "faint")], cell)
 
     def label(name: str) -> Row:
         return [*fit([(one_line(name), "strong")], cell - 1), (" ", "plain")]

@@ -15,7 +15,7 @@ from ..wording import call_span, plural
 from .panes import Pane, summary
 
 MOST_PANES = 12
-_PANE_WIDTH, _PANE_HEIGHT, _ROW_WIDTH = 38, 6, 39
+_PANE_WIDTH, _ROW_WIDTH = 38, 39
 
 
 def seat(
@@ -60,6 +60,13 @@ class Wall(Picker):
         self._laid_out: object = None
 
     @property
+    def cursor(self) -> str | None:
+        """Until the person moves it, it rests on a call that can be steered."""
+        calls = self.watched.state.calls
+        running = (name for name in self._seats if name in calls and calls[name].finish is None)
+        return self.chosen or next(running, None) or super().cursor
+
+    @property
     def call(self) -> CallState | None:
         return self.watched.state.calls.get(self.cursor or "")
 
@@ -82,15 +89,15 @@ class Wall(Picker):
 
     def _lay_out(self, width: int, height: int) -> None:
         calls = self.watched.state.calls
-        across, list_across = max(width // _PANE_WIDTH, 1), max(width // _ROW_WIDTH, 1)
-        across = min(across, 4)
-        down = min(max((height - 2) // _PANE_HEIGHT, 1), MOST_PANES // across)
+        across, list_across = max(width // _PANE_WIDTH, 1), min(max(width // _ROW_WIDTH, 1), 3)
+        across, shortest = min(across, 4), 6 if height < 24 else 8
+        down = min(max((height - 2) // shortest, 1), MOST_PANES // across)
         self._seats = seat(self._seats, calls, across * down, self.chosen)
         others = sorted((c for c in calls.values() if c.id not in self._seats), key=_claim)
         across = min(across, ceil(sqrt(len(self._seats))))
         self._pane_rows = _in_rows(self._seats, across)
-        self._list_rows = _in_rows((call.id for call in others), min(list_across, 3))
-        spare = max(height - len(self._pane_rows) * _PANE_HEIGHT, 0)
+        self._list_rows = _in_rows((call.id for call in others), list_across)
+        spare = max(height - len(self._pane_rows) * shortest, 0)
         listed = min(len(self._list_rows) + 1, max(height // 4, 2), spare) if others else 0
 
         self.places, y = {}, 0
@@ -98,8 +105,8 @@ class Wall(Picker):
         for names, tall in zip(self._pane_rows, heights, strict=True):
             self._place(names, shares_of(width, len(names)), y, tall)
             y += tall
-        for y, names in enumerate(self._list_rows, y + 1):  # noqa: B020
-            self._place(names, shares_of(width, min(list_across, 3)), y, 1)
+        for row, names in enumerate(self._list_rows, y + 1):
+            self._place(names, shares_of(width, list_across), row, 1)
         self.reach(max(place.bottom for place in self.places.values()))
         self._panes = {name: self._pane(name) for name in self._seats}
 
