@@ -36,9 +36,9 @@ async def test_with_two_models_both_must_pass_it():
     assert (outcome.status, len(second.asks)) == ("unverified", 3)
 
 
-async def test_a_proof_that_needed_repair_is_compared_with_a_second():
+async def test_a_proof_that_needed_repair_opens_more_lanes():
     outcome, state = await deep({"L1.v1": OBJECT, "*.vs.*": prefers("L2")})
-    assert (outcome.finalists, outcome.candidate) == (("L1.r1", "L2"), "L2")
+    assert (outcome.finalists, outcome.candidate) == (("L1.r1", "L2", "L3", "L4"), "L2")
     assert "L1.r1.more" in state.calls
 
 
