@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from minicpm_math.answers import names
+from minicpm_math.answers import cpu_limit, names
 from minicpm_math.answers.brackets import outer
 from minicpm_math.answers.expressions import (
     Expression,
@@ -47,8 +47,8 @@ def same_answer(gold: str, answer: str) -> bool:
     if _UNEVALUATED.intersection(tokens[_last_side(tokens) :]) - {*gold_tokens}:
         return False  # A sum or an integral left to do may be just the question again.
     if _UNEVALUATED.intersection(gold_tokens) or "\\begin" in gold_tokens:
-        from minicpm_math.answers.general_latex import confirmed_by_math_verify
-
+        with cpu_limit.paused():
+            from minicpm_math.answers.general_latex import confirmed_by_math_verify
         return confirmed_by_math_verify(gold, answer)
     return _any(_same_reading, _readings(gold, answer))
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import mpmath
 
+from minicpm_math.answers import cpu_limit
 from minicpm_math.answers.expressions import (
     INFINITY,
     Expression,
@@ -52,9 +53,8 @@ def same_value(left: Expression, right: Expression) -> bool:
             continue
     if not evaluated and _unknowns(left) != _unknowns(right):
         raise Undecided
-
-    from minicpm_math.answers.symbolic import prove_equal
-
+    with cpu_limit.paused():
+        from minicpm_math.answers.symbolic import prove_equal
     return prove_equal(left, right)
 
 

@@ -2,10 +2,10 @@
 
 import json
 import resource
-import signal
 import sys
 from contextlib import suppress
 
+from minicpm_math.answers import cpu_limit
 from minicpm_math.answers.equality import same_answer
 from minicpm_math.answers.sketches import sketch
 
@@ -19,8 +19,7 @@ def serve(cpu_limit_s: float) -> None:
     replies, sys.stdout = sys.stdout, sys.stderr
     for line in sys.stdin:
         job, *answers = json.loads(line)
-        # Unhandled, the signal ends the process even in the middle of one long multiplication.
-        signal.setitimer(signal.ITIMER_PROF, cpu_limit_s)
+        cpu_limit.start(cpu_limit_s)
         try:
             if job == "sketch":
                 reply = sketch(*answers)

@@ -44,6 +44,11 @@ async def test_a_worker_that_runs_out_of_time_is_replaced_and_none_is_left():
     assert workers() == []
 
 
+async def test_importing_sympy_does_not_count_against_the_limit():
+    async with Checker(cpu_limit_s=0.2) as checker:
+        assert await checker.compare("2x", "x+x") == "equal"
+
+
 async def test_cancelling_one_caller_leaves_the_other_its_verdict():
     async with Checker() as checker:
         first, second = (asyncio.create_task(checker.compare("8", "2^3")) for _ in range(2))

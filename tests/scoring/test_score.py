@@ -1,12 +1,15 @@
+import asyncio
 import json
 
 import pytest
 from click.testing import CliRunner
+from support.scripted import PASS, PROOF, run_one, scripted
 
 from minicpm_math.cli.score import command, folder_command
 from minicpm_math.errors import InputError
 from minicpm_math.runs.folder import RunFolder, RunInfo
-from minicpm_math.runs.records import Ballot, Outcome, Problem
+from minicpm_math.runs.records import Ballot, Grade, Outcome, Problem
+from minicpm_math.simulator.model import Script
 
 
 def run(*arguments, using=command):
@@ -190,3 +193,13 @@ def test_a_spreadsheet_is_read_but_not_its_row_of_totals(tmp_path):
     path.write_text(path.read_text() + "Total;4;;1500\n")
     with pytest.raises(InputError, match="line 3: this looks like a row of totals"):
         run(path)
+
+
+async def test_a_run_of_proofs_is_reported_once_it_is_graded(tmp_path):
+    stored_run(tmp_path / "answers", [["1"]])
+    server = scripted({"P?": Script("Thinking.", PROOF), "*": PASS})
+    outcome, _ = await run_one(server, out=tmp_path / "swarm")
+    assert "no grades yet" in await asyncio.to_thread(run, tmp_path)
+    RunFolder(tmp_path / "swarm").add_grade(Grade("problem", outcome.candidate, "grader", 6))
+    result = await asyncio.to_thread(report, tmp_path)
+    assert (result["avg_at_k"], result["proofs"]["runs"][0]["mean_score"]) == (1, 6)
