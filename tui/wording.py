@@ -47,10 +47,6 @@ def plural(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def status_label(status: Status) -> str:
-    return _STATUSES[status][0]
-
-
 def outcome_span(outcome: Outcome) -> Span:
     if not outcome.complete:
         return ("! incomplete", "warn")

@@ -16,6 +16,7 @@ from .lanes import lane_story, lane_title
 from .tallies import selector_matrix, vote_chart
 
 _LANE_WIDTH = 17
+_MOST_IN_FULL = 40
 
 
 class Board(Picker):
@@ -37,10 +38,11 @@ class Board(Picker):
         now = (id(state), state.revision, writing, self.watched.live, self.chosen, self.has_focus)
         if self._drawn != (now, width, height):
             self._drawn = (now, width, height)
-            self._fill(state, width, brief=height < 12)
+            brief = height < 12 or len(state.candidates) > _MOST_IN_FULL
+            self._fill(state, width, brief=brief)
             if self._marked != self.cursor:
                 # Where the cursor rests depends on what was drawn.
-                self._fill(state, width, brief=height < 12)
+                self._fill(state, width, brief=brief)
             self.reach(len(self._all))
         return self._all[self.scroll_offset.y :]
 

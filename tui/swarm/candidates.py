@@ -30,9 +30,9 @@ def stage_span(stage: str, *, current: bool) -> Span:
 
 
 def is_under_way(candidate: CandidateState, state: ProblemState, *, live: bool) -> bool:
-    """False once the run has ended, or a repair has taken the candidate's place."""
-    repaired = any(candidate.id in other.proposed.parents for other in state.candidates.values())
-    return live and not repaired
+    """False once it has a verdict or a repair, or the run has ended."""
+    parents = (other.proposed.parents for other in state.candidates.values())
+    return live and candidate.stage not in STANDINGS and not any(candidate.id in p for p in parents)
 
 
 def standing(candidate: CandidateState, state: ProblemState, *, live: bool) -> Span:
@@ -87,7 +87,7 @@ def family_order(state: ProblemState) -> list[tuple[CandidateState, int]]:
     families: list[list[tuple[CandidateState, int]]] = []
     for candidate in state.candidates.values():
         parent = next(iter(candidate.proposed.parents), None)
-        for family in families:
+        for family in families if parent else ():
             if places := [n for n, (member, _) in enumerate(family) if member.id == parent]:
                 family.insert(places[0] + 1, (candidate, family[places[0]][1] + 1))
                 break
