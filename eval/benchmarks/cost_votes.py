@@ -11,7 +11,7 @@ from measuring import table
 from minicpm_math.methods.vote_policy import PUBLISHED, VoteRule, rule_of
 from minicpm_math.simulator.replay_engine import default_profile, vote_on_gpu
 from minicpm_math.simulator.replay_estimates import Estimate, mean, saving
-from minicpm_math.simulator.replay_samples import Recording
+from minicpm_math.simulator.replay_samples import Recording, by_model
 from minicpm_math.simulator.replay_vote import Policy, Replayed, Table, replay
 
 CEILING = 16
@@ -60,18 +60,18 @@ def scores(
 ) -> list[dict[str, Score]]:
     """For each policy, by model."""
     baseline, *found = replay(recordings, [Policy(PUBLISHED), *policies], CEILING, orders)
-    by_model = groups(recordings).items()
-    return [{name: score(baseline, ours, rows) for name, rows in by_model} for ours in found]
+    models = groups(recordings).items()
+    return [{name: score(baseline, ours, rows) for name, rows in models} for ours in found]
 
 
-def accuracy_table(by_model: Mapping[str, Score]) -> str:
+def accuracy_table(models: Mapping[str, Score]) -> str:
     heading = ["Model", "maj@16, %", "Ours, points", "Over problems", "Tokens, baseline", "Ours"]
     rows = [
         [
-            *(name, f"{s.majority:.1f}", f"{s.points:+.2f}", f"± {s.points_by_problem.margin:.1f}"),
+            *(name, f"{s.majority:.1f}", f"{s.points:+.2f}", f"{s.points_by_problem:+.1f}"),
             *(f"{s.baseline_tokens / 1000:.0f}K", f"{s.tokens / 1000:.0f}K", f"{s.fewer:.2f}"),
         ]
-        for name, s in by_model.items()
+        for name, s in models.items()
     ]
     return table([*heading, "Times fewer"], rows)
 
@@ -81,8 +81,7 @@ def gpu_costs(
 ) -> dict[str, Table]:
     """By model: a row of GPU seconds a problem and a row of tokens, with a column an order."""
     costs = {}
-    for name, rows in list(groups(recordings).items())[:-1]:
-        own = [recordings[row] for row in rows]
+    for name, own in by_model(recordings).items():
         batches = [[recording] for recording in own] if alone else [own]
         totals = np.zeros((2, orders))
         for order, batch in product(range(orders), batches):

@@ -97,7 +97,9 @@ class _Swarm:
         self._doubt.ran_long = True
 
     async def _write(self, call: str, writer: Coroutine[Any, Any, Candidate | None]) -> None:
-        if candidate := await writer:
+        candidate = await writer
+        self._doubt.ran_long |= self._doubt.is_long(self._session.state.calls[call].tokens)
+        if candidate:
             await self._compare(candidate.answer)
             self._unchecked.append(candidate)
         else:

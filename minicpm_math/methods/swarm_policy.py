@@ -32,7 +32,7 @@ class Doubt:
     def fail(self, tokens: int) -> None:
         """An attempt whose writer used `tokens` ended with no accepted proof."""
         self.failures += 1
-        self.long_failures += self._is_long(tokens)
+        self.long_failures += self.is_long(tokens)
 
     @property
     def exhausted(self) -> bool:
@@ -56,8 +56,8 @@ class Doubt:
 
     def further_reviews(self, tokens: int, *, forced: bool) -> int:
         """For a proof that has passed the usual reviews, and whose writer used `tokens`."""
-        suspect = self._is_long(tokens) or forced or self.disagreed
+        suspect = self.is_long(tokens) or forced or self.disagreed
         return self.profile.extra_verifiers if self.adaptive and suspect else 0
 
-    def _is_long(self, tokens: int) -> bool:
+    def is_long(self, tokens: int) -> bool:
         return self.profile.long_thought is not None and tokens > self.profile.long_thought

@@ -31,7 +31,7 @@ async def solve(session: Session) -> Outcome:
         for number in range(1, coders + 1):
             crew.start(coder(session, number))
         while True:
-            wanted = poll.wanted(session.places) if profile.early_stop else poll.left
+            wanted = poll.wanted(session.places)
             programs = coders - sum(ballot.role == "coder" for ballot in tally.ballots)
             while unstarted and len(crew) - programs < wanted and session.purse.affords("solver"):
                 crew.start(solver(session, unstarted.popleft()))

@@ -7,7 +7,7 @@ ballots in the same order always give the same decisions. docs/cost.md has the m
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from minicpm_math.methods.profile import Profile
 
@@ -21,22 +21,25 @@ class VoteRule:
     """How many times its best rival's weight the leader needs."""
     caution: float = 2.1
     """The weight that it needs on top of that while samples have cost nothing."""
-    patience_tokens: float = 200_000
+    patience_tokens: float = 180_000
     """The spending at which no caution is left."""
     length_power: float = 0.85
     """A sample weighs (the problem's typical length / its length) to this power."""
     closing: float = 0.6
-    """A lead of more than this share of the samples left is as good as final."""
+    """A lead of over one vote, and over this share of the samples left, is as good as final."""
     spare: int = 4
     """Samples beyond those needed, for a problem that has a GPU to itself."""
     eager: bool = False
     """Start every sample at once, and stop only when the leader cannot be overtaken."""
+    stops: bool = True
 
 
 PUBLISHED = VoteRule(dominance=math.inf, eager=True)
 
 
 def rule_of(profile: Profile) -> VoteRule:
+    if not profile.early_stop:
+        return replace(PUBLISHED, stops=False)
     return VoteRule(profile.dominance) if profile.adaptive else PUBLISHED
 
 
@@ -90,7 +93,7 @@ class Poll:
         That is the fewest that could settle it, since the saving lies in samples never started,
         and some spares if the server has `idle` places that no other problem wants.
         """
-        if self.certain:
+        if self.certain and self.rule.stops:
             return 0
         if self.rule.eager:
             return self.left
@@ -106,7 +109,7 @@ class Poll:
         for more in range(self.left):
             lead, spent = self.lead + more, self._spent + more * (typical - _LENGTH_FLOOR)
             dominant = margin + more >= rule.caution * max(0, 1 - spent / rule.patience_tokens)
-            closing = lead > rule.closing * (self.left - more)
+            closing = lead > max(1, rule.closing * (self.left - more))
             if lead > 0 and self._most + more > 1 and (dominant or closing):
                 return more
         return self.left

@@ -36,6 +36,13 @@ class Recording:
         return shuffle.sample(self.samples, min(count, len(self.samples)))
 
 
+def by_model(recordings: Sequence[Recording]) -> dict[str, list[Recording]]:
+    models: dict[str, list[Recording]] = defaultdict(list)
+    for recording in recordings:
+        models[recording.model].append(recording)
+    return models
+
+
 def read_recordings(paths: Sequence[Path]) -> tuple[list[Recording], list[str]]:
     """The recordings, and notes on what was left out."""
     sources = read_sources(paths)
