@@ -9,7 +9,8 @@ from rapidfuzz.distance import LCSseq
 
 Span = tuple[int, int]
 
-_WORD = re.compile(r"[A-Za-z]+|\d+|\S")
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_WORD = re.compile(r"[^\W\u2e80-\u9fff]+|\S")
 # A shared "the" or "=" between two rewritten passages is chance, and would chop both up.
 _SHORTEST_MATCH = 3
 # The alignment keeps one bit for each pair of words.

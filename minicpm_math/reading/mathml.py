@@ -17,6 +17,12 @@ MAX_OPEN_BRACKETS = 10
 
 _MACROS = {
     "qed": r"\square",
+    "dotsb": r"\cdots",
+    "dotsc": r"\ldots",
+    "dotsm": r"\cdots",
+    "smallsetminus": r"\setminus",
+    "mbox": r"\text{#1}",
+    "textup": r"\text{#1}",
     "ensuremath": "{#1}",
     "substack": r"\begin{subarray}{c}#1\end{subarray}",
 }

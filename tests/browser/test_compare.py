@@ -1,4 +1,5 @@
 from contextlib import asynccontextmanager
+from itertools import permutations
 
 import pytest
 from support.piloting import LARGE, SMALL
@@ -46,7 +47,7 @@ async def test_an_objection_leads_to_its_passage(reading):
         await person.sees("P1 ✗ rejected", "It is even, as n = 1 shows.")
         assert "obviously odd" not in person.screen
         await person.presses("n")
-        await person.until(lambda: marked(person, "underline") == "so n² + n is obviously odd")
+        await person.until(lambda: "so n² + n is obviously odd" in marked(person, "reverse"))
 
 
 async def test_a_repair_is_compared_word_by_word(reading):
@@ -54,8 +55,8 @@ async def test_a_repair_is_compared_word_by_word(reading):
         await person.presses("d")
         await person.sees("P1 ✗ rejected", "R1 ✓ accepted", "DIFF")
         await person.presses("c")
-        await person.until(lambda: marked(person, "strike") == "obviously odd")
-        await person.until(lambda: marked(person, "underline") == "a product of neighbours")
+        changes = "obviously odd", "a product of neighbours"
+        await person.until(lambda: marked(person, "italic") in map("".join, permutations(changes)))
 
 
 async def test_panes_scroll_together_until_unlinked(reading):
@@ -172,3 +173,12 @@ async def test_export_never_overwrites(reading, tmp_path, monkeypatch):
         await person.sees("Saved")
     assert (tmp_path / "proof-squares-r1.html").read_text() == "mine"
     assert "<math" in (tmp_path / "new.html").read_text(encoding="utf-8")
+
+
+async def test_changes_show_without_colour(reading, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with reading() as person:
+        await person.presses("d")
+        await person.sees("DIFF")
+        await person.presses("c")
+        await person.until(lambda: "a product of neighbours" in marked(person, "reverse"))

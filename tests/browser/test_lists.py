@@ -1,9 +1,11 @@
 import pytest
+from minicpm_math.tui.batch import BatchScreen
 from support.piloting import LARGE, SMALL
 from support.stored_runs import HOSTILE, SQUARES, repaired, single, swarm_run, write_run
 
 from minicpm_math.reading.text import printable
 from minicpm_math.runs import events as ev
+from minicpm_math.runs.folder import RunFolder
 from minicpm_math.runs.records import Grade, Outcome, Problem
 
 
@@ -103,3 +105,12 @@ async def test_hostile_text_shows_as_written(browsing, tmp_path, size):
         await person.sees("[/2] · [b]", "by [ABC]", "w" * 70)
         assert person.screen.count(printable(HOSTILE)) == 3
         assert "\x1b" not in person.screen
+
+
+async def test_a_run_that_is_being_written_is_followed(browsing, runs, monkeypatch):
+    monkeypatch.setattr("minicpm_math.runs.folder.LIVE_FOR_S", 3600)
+    RunFolder(runs / "swarm").write_loads([])
+    async with browsing(runs) as person:
+        await person.sees("● running")
+        await person.presses("enter")
+        await person.until(lambda: isinstance(person.app.screen, BatchScreen))

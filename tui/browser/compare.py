@@ -32,8 +32,8 @@ _MOST_RUNS = 8
 class CompareScreen(Screen[None]):
     HELP = (
         "Keys act on the pane with the heavy border; Tab moves between the panes and their "
-        "evidence. Enter on a review or a lab opens its call. With the differences on, words "
-        "only on the left are struck out and words only on the right are underlined. Blind mode "
+        "evidence. Enter on a review or a lab opens its call. With the differences on, the words "
+        "that only one side has are shaded, in bold italics. Blind mode "
         "hides where a proof came from and all that models said about it."
     )
     AUTO_FOCUS = "#left ProofView"
@@ -218,7 +218,8 @@ class CompareScreen(Screen[None]):
 
     def action_timeline(self) -> None:
         if (current := self.panes.current) and current.dossier:
-            self.app.push_screen(TimelineScreen(current.dossier.state))
+            live = current.entry.run.live
+            self.app.push_screen(TimelineScreen(current.dossier.state, live=live))
 
     def action_watch(self) -> None:
         if current := self.panes.current:

@@ -57,7 +57,7 @@ class ProofView(ScrollView, can_focus=True):
     """Positions given to `highlight` are in the proof's source, whichever way it is shown."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {f"proof--{name}" for name in (*_ROLES, *_MARKS)}
-    # Every mark has a text style as well as a colour, so that it shows under NO_COLOR.
+    # No mark draws a line: underlined, < reads as ≤, and struck out, = reads as ≠.
     DEFAULT_CSS = """
     ProofView {
         overflow: hidden auto;
@@ -70,9 +70,10 @@ class ProofView(ScrollView, can_focus=True):
         & > .proof--code { color: $text-secondary; }
         & > .proof--rule, & > .proof--bullet { color: $text-primary; }
         & > .proof--formula { color: $text-accent; }
-        & > .proof--added { background: $success 25%; text-style: underline; }
-        & > .proof--removed { background: $error 25%; text-style: strike; }
-        & > .proof--passage { background: $warning 25%; text-style: bold underline; }
+        & > .proof--added { background: $success 25%; text-style: bold italic; }
+        & > .proof--removed { background: $error 25%; text-style: bold italic; }
+        & > .proof--passage { color: $text-warning; text-style: reverse; }
+        &:nocolor > .proof--added, &:nocolor > .proof--removed { text-style: italic reverse; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -185,7 +186,7 @@ class ProofView(ScrollView, can_focus=True):
 
     def _style(self, role: str) -> Style:
         style = self.get_component_rich_style(f"proof--{role}", partial=True)
-        if role in _ROLES:
+        if role not in ("added", "removed"):
             return style
         # A partial style drops the transparency, and a whole one would repaint the formulas.
         return style + Style(bgcolor=self.get_component_rich_style(f"proof--{role}").bgcolor)

@@ -21,12 +21,17 @@ class TimelineScreen(ListScreen[CallState]):
         "first token to its last. Below are the tokens of each role. Enter opens a call."
     )
 
-    def __init__(self, state: ProblemState) -> None:
+    def __init__(self, state: ProblemState, *, live: bool = False) -> None:
         super().__init__()
-        self._state = state
-        self.items = dict(state.calls)
+        self._state, self._live = state, live
 
     def on_mount(self) -> None:
+        self._update()
+        if self._live:
+            self.set_interval(1, self._update)
+
+    def _update(self) -> None:
+        self.items = dict(self._state.calls)
         roles = len({call.asked.role for call in self.items.values()})
         preview = self.query_one("#preview")
         preview.styles.min_height, preview.styles.height = 2, min(roles, 7) + 2
@@ -53,7 +58,7 @@ class TimelineScreen(ListScreen[CallState]):
         ]
 
     def _result(self, call: CallState) -> Span:
-        return call_span(call, self._state, live=False)
+        return call_span(call, self._state, live=self._live)
 
     def _span(self, call: CallState) -> Span:
         width = next(width for column, width in self.listing.widths() if column.title == _WHEN)
