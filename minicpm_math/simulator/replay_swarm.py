@@ -12,6 +12,7 @@ import numpy as np
 
 from minicpm_math.inference.prompt import Prompt
 from minicpm_math.inference.request import Reply
+from minicpm_math.methods.findings import Findings
 from minicpm_math.methods.profile import Profile
 from minicpm_math.methods.session import Services, Session
 from minicpm_math.methods.swarm import prove
@@ -56,7 +57,9 @@ class _LightSession(Session):
     def __init__(self, play: _Play, profile: Profile, services: Services) -> None:
         state = ProblemState()
         problem = Problem("problem", "A recorded problem.")
-        super().__init__(problem, profile, services, state, lambda event: state.apply(event, 0))
+        super().__init__(
+            problem, profile, services, state, lambda event: state.apply(event, 0), Findings()
+        )
         self._play = play
         self._began: dict[str, float] = {}
 
