@@ -1,6 +1,7 @@
 """Progress on stderr: a live line in a terminal, and plain lines for a log."""
 
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
 from typing import NoReturn
 
@@ -27,7 +28,9 @@ class Reporter:
         self._finished = 0
 
     def say(self, line: str, style: str = "") -> None:
-        self._console.print(Text(printable(line), style), soft_wrap=True)
+        # A disowned run outlives its terminal, and a log's disk can fill.
+        with suppress(OSError):
+            self._console.print(Text(printable(line), style), soft_wrap=True)
 
     def heard(self, problem: str, event: ev.Event) -> None:
         if type(event) is ev.TextArrived:

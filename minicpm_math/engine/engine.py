@@ -1,5 +1,6 @@
 """The engine behind every front end. It runs a job, and shows its state to whoever looks."""
 
+import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
@@ -28,6 +29,9 @@ from minicpm_math.runs.folder import RunFolder, ServerInfo
 from minicpm_math.runs.records import Outcome, Problem, ServerLoad
 from minicpm_math.runs.state import ProblemState
 from minicpm_math.sandbox.runner import Sandbox
+
+_EVENTS_A_SLICE = 2000
+_BETWEEN_SLICES_S = 0.005
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +146,7 @@ class Engine:
         if self._stack is None or self._store is None or not self.folder.exists():
             raise InputError("The run is not open for steering.")
         run = ProblemRun(self._problems[problem_id], self.folder.journal(problem_id), self._heard)
+        run.read()
         run.steer(action)
         if run.writer:
             self._store.release(run.writer)
@@ -179,7 +184,7 @@ class Engine:
                 if self.settings.share_gpu:
                     first, second = self.pools
                     crew.start(SharedGpu(first, second, self.settings.outage_s).take_turns())
-                work = partial(self._work_on, services=self._services)
+                work = partial(self._work_on, services=self._services, reading=asyncio.Lock())
                 crew.start(work_through(self._waiting, work, self.pools, self.settings))
                 for pool in self.pools:
                     pool.hold("paused", self.paused)
@@ -241,11 +246,14 @@ class Engine:
             finished = sum(v.tokens for k, v in self.results.items() if k in self._problems)
             self._store.checkpoint(max(0, self.tokens - finished))
 
-    async def _work_on(self, problem: Problem, services: Services) -> None:
+    async def _work_on(self, problem: Problem, services: Services, reading: asyncio.Lock) -> None:
         store = self._store
-        journal = self.folder.journal(problem.id) if store else None
+        run = ProblemRun(problem, self.folder.journal(problem.id) if store else None, self._heard)
         try:
-            run = ProblemRun(problem, journal, self._heard)
+            # One at a time and in slices, so that calls run while other journals are being read.
+            async with reading:
+                while not run.read(_EVENTS_A_SLICE):
+                    await asyncio.sleep(_BETWEEN_SLICES_S)
         except StorageError as damage:
             # The rest of a batch is worth a night's GPU time without it.
             self._damage.append(damage)

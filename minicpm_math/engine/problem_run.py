@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from minicpm_math.errors import InputError
 from minicpm_math.methods.catalogue import STEERABLE, Method
+from minicpm_math.methods.findings import Findings
 from minicpm_math.methods.profile import MOST_ATTEMPTS, Profile
-from minicpm_math.methods.session import Finding, Services, Session
+from minicpm_math.methods.session import Services, Session
 from minicpm_math.runs import events as ev
 from minicpm_math.runs.journal import JournalReader, JournalWriter
 from minicpm_math.runs.records import Outcome, Problem
@@ -20,25 +21,38 @@ _MOST_STEERING_CHARACTERS = 20_000
 
 
 class ProblemRun:
+    """`read` the journal to its end before anything else."""
+
     def __init__(self, problem: Problem, journal: JournalReader | None, listener: Listener) -> None:
         self.problem = problem
         self.state = journal.state if journal else ProblemState()
-        events = journal.events() if journal else ()
-        self._findings = [
-            e for e in events if type(e) is not ev.TextArrived and isinstance(e, Finding)
-        ]
-        self.writer = JournalWriter(journal.path, journal.offset) if journal else None
+        self.writer: JournalWriter | None = None
+        self._journal = journal
+        self._findings = Findings()
         self._listener = listener
         self._now = asyncio.get_running_loop().time
-        self._began = self._now() - self.state.seconds
+        self._began = self._now()
         self._session: Session | None = None
         self._task: asyncio.Future[Outcome] | None = None
+
+    def read(self, most: int | None = None) -> bool:
+        """Take in at most so many events of the journal, and say whether that was all."""
+        if (journal := self._journal) is None:
+            return True
+        for count, event in enumerate(journal.events(), 1):
+            if type(event) is not ev.TextArrived:
+                self._findings.fold(event)
+            if count == most:
+                return False
+        self.writer = JournalWriter(journal.path, journal.offset)
+        self._began = self._now() - self.state.seconds
+        return True
 
     def publish(self, event: ev.Event) -> None:
         at = self._now() - self._began
         self.state.apply(event, at)
-        if type(event) is not ev.TextArrived and isinstance(event, Finding):
-            self._findings.append(event)
+        if type(event) is not ev.TextArrived:
+            self._findings.fold(event)
         if self.writer is not None:
             self.writer.append(event, at)
         self._listener(self.problem.id, event)

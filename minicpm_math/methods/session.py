@@ -6,8 +6,7 @@ is given, and an id must always mean the same work.
 """
 
 import asyncio
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -19,6 +18,7 @@ from minicpm_math.inference.request import Reply, Request, Sampling
 from minicpm_math.inference.scheduler import Pool
 from minicpm_math.inference.server import estimate_tokens
 from minicpm_math.methods.budget import Purse
+from minicpm_math.methods.findings import Finding, Findings
 from minicpm_math.methods.order import LIVE, RecordedOrder
 from minicpm_math.methods.profile import Profile
 from minicpm_math.runs import events as ev
@@ -31,16 +31,8 @@ ATTEMPT_ROLES = ("prover", "solver", "coder")
 
 _WATCH_S = 10
 _USUAL_TOKENS = 32_768
-
-Finding = (
-    ev.CandidateProposed
-    | ev.CandidateMoved
-    | ev.Reviewed
-    | ev.ExactChecked
-    | ev.Compared
-    | ev.VoteCast
-    | ev.Noted
-)
+# With fewer calls than this, much of a decode step is spent on reading the weights.
+_CALLS_TO_FILL_A_GPU = 10
 
 
 class Comparer(Protocol):
@@ -68,9 +60,9 @@ class Session:
         services: Services,
         state: ProblemState,
         publish: Callable[[ev.Event], None],
-        findings: Iterable[Finding] = (),
+        findings: Findings | None = None,
     ) -> None:
-        """`publish` folds an event into `state`. `findings` are those already in the journal."""
+        """`publish` folds an event into `state` and `findings`."""
         self.problem = Problem(problem.id, problem.statement, proof=problem.proof)
         self.profile = profile
         self.services = services
@@ -81,7 +73,8 @@ class Session:
         self.stopping = False
         """The run is being stopped, so calls that are cancelled now will be wanted again."""
         self._publish = publish
-        self._recorded = Counter(findings)
+        self._findings = findings or Findings()
+        self._findings.rewind()
         self._order = RecordedOrder(replaying=bool(state.calls))
 
     @property
@@ -103,10 +96,14 @@ class Session:
         """How many calls this problem could run at once at no cost to other problems."""
         pool = self.services.pools["main"]
         # llama.cpp often runs on a CPU, where each further stream slows the others as much.
-        if not self.services.alone or pool.servers[0].software.startswith("llama.cpp"):
+        if pool.servers[0].software.startswith("llama.cpp"):
             return 0
         usual_tokens = min(self.profile.max_tokens or _USUAL_TOKENS, _USUAL_TOKENS)
-        return len(self.running) + (pool.idle_tokens or 0) // usual_tokens
+        idle = (pool.idle_tokens or 0) // usual_tokens
+        if not self.services.alone:
+            empty = _CALLS_TO_FILL_A_GPU * len(pool.servers) - pool.running
+            idle = 0 if pool.queued else max(0, min(idle, empty))
+        return len(self.running) + idle
 
     async def until_longer(self, calls: Collection[str], tokens: int) -> None:
         """Wait until one of `calls`, which may change meanwhile, has passed `tokens`."""
@@ -119,9 +116,7 @@ class Session:
         return self.state.hints[: known.hints_before] if known else self.state.hints
 
     def emit(self, finding: Finding) -> None:
-        if self._recorded[finding] > 0:
-            self._recorded[finding] -= 1
-        else:
+        if self._findings.is_news(finding):
             self._publish(finding)
 
     def note(self, text: str) -> None:

@@ -167,6 +167,38 @@ def test_a_budget_holds_across_a_kill(point, tmp_path, undisturbed):
     assert (outcome.tokens <= flags["budget"], outcome.status != "failed") == (True, True)
 
 
+def findings(state, names):
+    found = (state.candidates[name] for name in names)
+    return [(c.text, c.stage, {k: r.verdict for k, r in c.reviews.items()}) for c in found]
+
+
+@pytest.mark.parametrize("point", range(POINTS // 4))
+def test_calls_that_failed_for_good_leave_no_mark_once_resumed(point, tmp_path, undisturbed):
+    dice, method = choose(point)
+    expected, expected_state, _ = undisturbed(method)
+    server, engine = start(method, tmp_path)
+    victims, after = dice.sample(list(expected_state.calls), 2), dice.randrange(99)
+    server.faults = lambda ask: (
+        Fault("error", 0 if ask.prefix else after) if ask.call in victims else None
+    )
+    assert not clock.run(engine.run())["problem"].complete
+    _, engine = start(method, tmp_path)
+    outcome, state = clock.run(engine.run())["problem"], engine.state("problem")
+    assert (result(outcome), outcome.notes) == (result(expected), expected.notes)
+    names = list(expected_state.candidates)
+    assert findings(state, names) == findings(expected_state, names)
+
+
+@pytest.mark.parametrize("method", ["swarm", "lanes", "deep"])
+def test_more_provers_later_give_the_same_as_at_once(method, tmp_path, undisturbed):
+    expected, expected_state, _ = undisturbed(method)
+    clock.run(start(method, tmp_path, provers=1)[1].run())
+    _, engine = start(method, tmp_path)
+    assert result(clock.run(engine.run())["problem"]) == result(expected)
+    names = list(expected_state.candidates)
+    assert findings(engine.state("problem"), names) == findings(expected_state, names)
+
+
 def start_grading(run, packet_size):
     server = serve(grader(lambda proof: len(proof) % 8, filler=500))
     plan = Plan((run,), "judge", packet_size=packet_size, all_candidates=True)
