@@ -39,6 +39,12 @@ async def connect(link: Link, model: str | None, flag: str = "--model") -> Serve
             await asyncio.sleep(error.retry_after_s)
 
 
+async def require_same_model(server: Server) -> None:
+    """After a restart it may hold another, and llama.cpp would answer for ours all the same."""
+    if server.model not in await _model_cards(server.link):
+        raise BrokenStream(f"{server.url} no longer serves {server.model}")
+
+
 async def _model_cards(link: Link) -> dict[str, _Card]:
     try:
         listing = await link.json("models")

@@ -41,7 +41,7 @@ def llama_servers_under(pid):
 def test_prove_fetches_a_server_and_prints_an_attempt():
     status, result = run_app(
         *("prove", "Prove that the sum of two even integers is even.", "--profile", "quick"),
-        *("--provers", "2", "--rounds", "0", "--max-tokens", "32", "--seed", "1"),
+        *("--provers", "1", "--rounds", "0", "--max-tokens", "32", "--seed", "1"),
         *("--model", TEST_MODEL, "--json"),
     )
     assert status == 0 and result["status"] == "unverified" and result["proof"].strip()

@@ -106,19 +106,21 @@ async def test_a_worker_dies_behind_the_router():
     """The workers are simulated, so that there can be many long calls."""
     script = Script(answer="\\boxed{7}").padded(600)
     workers = [SimulatedServer(lambda _: script, tokens_per_s=200) for _ in range(2)]
-    async with workers[0].serve() as first:
-        async with AsyncExitStack() as stack:
-            second = await stack.enter_async_context(workers[1].serve())
-            starting = vllm_router(*(RealServer(url, None, None) for url in (first, second)))
-            router = await asyncio.to_thread(starting.__enter__)
-            engine = engine_on([router.url], solvers=8)
-            running = asyncio.create_task(engine.run())
-            await until(lambda: running.done() or engine.tokens > 800)
-        try:
-            outcome = (await running)[PROBLEM.id]
-        finally:
-            starting.__exit__(None, None, None)
-    assert workers[1].asks and (outcome.complete, outcome.answer) == (True, "7")
+    async with AsyncExitStack() as lasting, AsyncExitStack() as doomed:
+        urls = [
+            await stack.enter_async_context(worker.serve())
+            for stack, worker in zip((lasting, doomed), workers, strict=True)
+        ]
+        starting = vllm_router(*(RealServer(url, None, None) for url in urls))
+        # The router starts only once the workers, on this event loop, have answered it.
+        router = await asyncio.to_thread(lasting.enter_context, starting)
+        engine = engine_on([router.url], solvers=8)
+        running = asyncio.create_task(engine.run())
+        await until(lambda: running.done() or engine.tokens > 800)
+        await doomed.aclose()
+        outcome = (await running)[PROBLEM.id]
+    assert any(ask.prefix for ask in workers[0].asks)
+    assert (outcome.complete, outcome.answer) == (True, "7")
     assert {call.tokens for call in engine.state(PROBLEM.id).calls.values()} == {600}
 
 
