@@ -62,6 +62,7 @@ class Call:
         if self.state.finish is not None:
             self._emit(ev.CallSuspended(self.request.call, "asked for again"))
         try:
+            self._require_room_to_go_on()
             while self.state.finish is None:
                 if not has_room(self.request, self._pool.context, self._prompt_tokens):
                     reason = f"its {self._prompt_tokens:,}-token prompt fills the context"
@@ -73,6 +74,16 @@ class Call:
         finally:
             if self.state.tokens:
                 self._pool.lengths[self.request.role].add(self.state.tokens)
+
+    def _require_room_to_go_on(self) -> None:
+        """A thought that was saved from a longer context must wait for one, not be cut off."""
+        state, context = self.state, self._pool.context
+        held = self._prompt_tokens + state.tokens
+        if context and held > context and not state.forced and state.tokens < (state.budget or 0):
+            raise Refused(
+                f"its {held:,} saved tokens do not fit this server's context of {context:,}. "
+                "Resume on a server with a longer one"
+            )
 
     def cancel(self) -> None:
         self.suspend("cancelled")

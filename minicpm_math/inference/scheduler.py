@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from minicpm_math.errors import MiniCPMMathError, ServerError
+from minicpm_math.inference.dialects import require_same_model
 from minicpm_math.inference.faults import BrokenStream
 from minicpm_math.inference.forecast import RoleLengths
 from minicpm_math.inference.seat import MOST_UNSTARTED, Seat
@@ -231,6 +232,8 @@ class Pool:
     async def _poll(self, seat: Seat) -> None:
         while True:
             try:
+                if seat.down_since is not None:
+                    await require_same_model(seat.server)
                 seat.observe(await seat.server.gauges())
                 seat.down_since = None
             except BrokenStream:

@@ -9,6 +9,7 @@ from minicpm_math.engine.settings import load_settings
 from minicpm_math.errors import InputError, ServerError
 from minicpm_math.simulator import clock
 from minicpm_math.simulator.model import Fault, Script
+from minicpm_math.simulator.transport import Transport
 
 THOUGHT = Script("Done.", r"\boxed{4}", filler=2000)
 ONE = {"mode": "solve", "solvers": 1}
@@ -124,6 +125,32 @@ def test_a_long_outage_stops_the_run_and_it_resumes(tmp_path):
     server = slow()
     outcome, _ = clock.run(run_one(server, out=tmp_path, **ONE))
     assert (outcome.answer, len(server.asks[0].prefix) > 2000) == ("4", True)
+
+
+def test_a_server_that_comes_back_with_another_model_is_not_used():
+    server, other = slow(dialect="llamacpp"), slow(dialect="llamacpp", name="other")
+
+    async def handle(request):
+        return await serving[0].handle(request)
+
+    serving, settings = [server], load_settings(base_url=URL, solvers=1, outage_s=30)
+    engine = Engine(
+        Job("solve", "solve", [PROBLEM], "Test"), settings, Wiring({URL: Transport(handle)})
+    )
+    with pytest.raises(ServerError, match="30 s"):
+        clock.run(meanwhile(engine, (5, server.kill), (5, lambda: serving.insert(0, other))))
+    assert other.asks == []
+
+
+def test_a_thought_that_is_too_long_for_a_new_server_waits_for_a_better_one(tmp_path):
+    server = slow()
+    engine = engine_for(server, out=tmp_path, outage_s=1, **ONE)
+    with pytest.raises(ServerError):
+        clock.run(meanwhile(engine, (15, server.kill)))
+    outcome, _ = clock.run(run_one(slow(context=1024), out=tmp_path, **ONE))
+    assert (outcome.missing, "longer one" in outcome.notes[0]) == (1, True)
+    outcome, state = clock.run(run_one(slow(), out=tmp_path, **ONE))
+    assert (outcome.answer, state.calls["S1"].forced) == ("4", None)
 
 
 async def test_servers_of_different_models_cannot_share_a_role():
