@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import mpmath
 
 from minicpm_math.answers.equality import read_answer
-from minicpm_math.answers.expressions import Undecided, variables
-from minicpm_math.answers.normalise import normalise, rounded
+from minicpm_math.answers.expressions import Expression, Undecided, variables
+from minicpm_math.answers.normalise import Tokens, normalise, rounded
 from minicpm_math.answers.shapes import Named, Ordered, Shape, Unordered, Unread, Value
 from minicpm_math.answers.values import approximate
 
@@ -25,8 +25,10 @@ def sketch(answer: str) -> str:
 
 def _numbers(shape: Shape) -> Iterator[str]:
     match shape:
-        case Value(expression=expression) if not variables(expression):
+        case Value(expression=expression):
             yield rounded(float(mpmath.re(approximate(expression))))
+        case Named(name=name, value=Value(expression=formula)) if _can_be_reworded(name, formula):
+            raise Undecided
         case Named(value=value):
             yield from _numbers(value)
         case Ordered(items=items, kind="tuple" | "system") | Unordered(items=items):
@@ -34,3 +36,8 @@ def _numbers(shape: Shape) -> Iterator[str]:
                 yield from _numbers(item)
         case _:
             raise Undecided
+
+
+def _can_be_reworded(name: Tokens, formula: Expression) -> bool:
+    """A curve can be rearranged, and a function's letters can be renamed."""
+    return bool(variables(formula)) and (name[0] in ("x", "y", "z") or "(" in name)

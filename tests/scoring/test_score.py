@@ -90,8 +90,12 @@ def test_a_tie_goes_to_the_first_to_finish(jsonl, right, wrong, wins):
     assert (result["maj_at_k"], result["tied"], result["tied_correct"]) == (wins, 1, wins)
 
 
-def test_spellings_of_one_wrong_answer_vote_together(jsonl):
-    result = report(jsonl(row(1), row(1), row("0.5"), row(r"2^{-1}"), row(r"x=\frac12")))
+@pytest.mark.parametrize(
+    "spellings",
+    [("0.5", "2^{-1}", r"x=\frac12"), ("2n", "n+n", "a_n=2n"), ("y=2x", "y-2x=0", "x=y/2")],
+)
+def test_spellings_of_one_wrong_answer_vote_together(jsonl, spellings):
+    result = report(jsonl(row(1), row(1), *map(row, spellings)))
     assert (result["maj_at_k"], result["tied"]) == (0, 0)
 
 
