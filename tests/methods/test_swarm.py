@@ -114,7 +114,7 @@ async def test_everything_fits_a_1k_context(dialect):
 async def test_a_proof_too_long_to_review_whole_is_not_accepted():
     proof = " ".join(f"Step {n}." for n in range(400))
     second = scripted({"*": PASS}, name="small", context=1024)
-    outcome, _ = await run_one(scripted({"P1": Script("", proof)}), second=second, **ONE)
+    outcome, _ = await run_one(scripted({"P1": Script("Hm.", proof)}), second=second, **ONE)
     assert (outcome.status, outcome.proof) == ("unverified", proof)
     assert "fills the context" in outcome.notes[0]
 
