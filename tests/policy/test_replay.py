@@ -58,7 +58,7 @@ def proofs(count):
 def test_the_light_vote_agrees_with_the_engine(changes, alone):
     policy, compared = Policy(rule_of(default_profile(**changes)), alone), 0
     for batch in ([r] for r in recordings(12)) if alone else np.reshape(recordings(12), (6, 2)):
-        run = vote_on_gpu(batch, 16, 0, **changes)
+        run = vote_on_gpu(batch, 16, 0, fixed_jobs=None if alone else 2, **changes)
         light = [vote(recording.draw(16, 0), policy) for recording in batch]
         assert [(o.answer, o.calls) for o in run.outcomes] == [(a, n) for a, _, n in light]
         assert run.tokens == pytest.approx(sum(tokens for _, tokens, _ in light), rel=0.01)

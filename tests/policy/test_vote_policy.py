@@ -26,7 +26,7 @@ def polled(answers, tokens=30_000, ceiling=16):
 
 @pytest.mark.parametrize(
     ("answers", "wanted"),
-    [("", 2), ("a", 1), ("aa", 0), ("-a-a", 0), ("ab", 3), ("abcaa", 1), ("abcaaa", 0)],
+    [("", 2), ("a", 1), ("aa", 0), ("-a-a", 0), ("ab", 3), ("abca", 1), ("abcaa", 0)],
 )
 def test_it_wants_the_fewest_samples_that_could_settle_the_vote(answers, wanted):
     assert polled(answers).wanted() == wanted
