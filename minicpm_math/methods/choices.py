@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from minicpm_math.methods.verdicts import own_words, plain
+from minicpm_math.methods.verdicts import as_copied, own_words, plain
 
 Choices = Mapping[str, Sequence[str]]
 """Each verdict, with the other words that models use for it."""
@@ -39,7 +39,7 @@ def read_choice(reply: str, choices: Choices, source: str) -> str | None:
             if (word := found["word"].lower()) in meaning
         ]
 
-    planted = verdicts(plain(source))
+    planted = verdicts(as_copied(source))
     planted_bare = {name for name, _, _ in planted}
     planted_labelled = {name for name, labelled, _ in planted if labelled}
     text = plain(own_words(reply))

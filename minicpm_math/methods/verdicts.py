@@ -74,11 +74,17 @@ def plain(text: str) -> str:
     return _FRACTION.sub(r"\1/7", _DECORATION.sub("", text))
 
 
+def as_copied(source: str) -> str:
+    """`source` in both of the forms that a reply which repeats it can take."""
+    return f"{plain(source)}\n{plain(own_words(source)).rstrip()}"
+
+
 def read_grade(review: str, source: str) -> float | None:
     """The last grade from 0 to 7 that cannot be a copy of something in `source`."""
-    text, source = plain(own_words(review)).rstrip(), plain(source)
-    planted = {_value(m) for m in _GRADE.finditer(source) if m["label"] or m["inner"]}
-    answers = {squeeze(box) for box in boxes(source)}
+    text, source = plain(own_words(review)).rstrip(), as_copied(source)
+    copies = list(_GRADE.finditer(source))
+    planted = {_value(m) for m in copies if m["label"] or m["inner"]}
+    answers = {squeeze(box) for box in boxes(source)} | set(map(_written, copies))
     found = list(_GRADE.finditer(text))
     labelled = [m for m in found if m["label"] or m["inner"]]
     if labelled:
@@ -88,11 +94,15 @@ def read_grade(review: str, source: str) -> float | None:
         return None
     # A box with no label is a grade only where it closes the review and cannot be an answer.
     lead_in = text[max(0, last.start() - 80) : last.start()].rstrip().rpartition("\n")[2]
-    is_answer = squeeze(last["number"] + (last["scale"] or "")) in answers or (
+    is_answer = _written(last) in answers or (
         not last["scale"] and _ABOUT_THE_ANSWER.search(lead_in.rpartition(". ")[2])
     )
     closes = not re.search(r"\w", text[last.end() :])
     return _value(last) if closes and not is_answer and _value(last) not in planted else None
+
+
+def _written(found: re.Match[str]) -> str:
+    return squeeze(found["number"] + (found["scale"] or ""))
 
 
 def _value(found: re.Match[str]) -> float:

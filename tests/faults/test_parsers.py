@@ -4,6 +4,9 @@ from hypothesis import strategies as st
 from support.parsers import PARSERS, read_stream
 
 from minicpm_math.inference.stream import StreamReader
+from minicpm_math.methods.choices import read_choice
+from minicpm_math.methods.selector import A_OR_B
+from minicpm_math.methods.verdicts import read_review
 
 WORDS = st.lists(st.integers(128, 255) | st.sampled_from(b"\0 a"), max_size=40).map(bytes)
 EVENTS = [
@@ -18,6 +21,14 @@ EVENTS = [
 @given(data=WORDS | st.binary(max_size=40))
 def test_what_the_fuzzer_checks(parser, data):
     PARSERS[parser](data)
+
+
+@pytest.mark.parametrize(
+    "proof", [r"So \boxed{6", 'Grade: "x" 7', "Grade: 7     ", 'Verdict: "x" A']
+)
+def test_a_proof_that_is_echoed_cannot_judge_itself(proof):
+    assert read_review(proof, proof, "", 6).verdict == "none"
+    assert read_choice(proof, A_OR_B, proof) is None
 
 
 def test_every_way_to_cut_a_stream_reads_the_same():
