@@ -214,6 +214,9 @@ class Session:
     async def can_run_scripts(self) -> bool:
         if not self.profile.run_scripts:
             return False
+        if self._order.replaying and self.state.scripts:
+            # Their results are in the journal, and later prompts rest on them.
+            return True
         with self._order.held():
             reason = await self.services.sandbox.unavailable()
         if reason:
