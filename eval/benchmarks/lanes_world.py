@@ -15,6 +15,8 @@ from minicpm_math.simulator.model import Script
 LANES = 4
 SOUND = 6
 REPAIRS_NEEDED = {1: 0.5, 2: 0.3, 3: 0.2}
+# Nobody published these. They bring trinity near its published count of calls.
+AUDITS_REJECTED = {"audit": 0.1, "plan-audit": 0.4}
 # Of 31 flawed proofs, 15 were caught by both models, 5 by the first, 4 by the second, 7 by neither.
 CAUGHT_BY = {("main", "verifier"): 15, ("main",): 5, ("verifier",): 4}
 # Published tokens of the first request and of its recheck, for one lane. Lab calls take the mean
@@ -118,11 +120,13 @@ class World:
         if step == "fusion":
             doubted = objects or self._objects(shown[0], "verifier")
             return _verdict("REPAIR" if doubted else "ACCEPT"), "fusion"
+        if step in AUDITS_REJECTED:
+            rejected = self._dice(call).random() < AUDITS_REJECTED[step]
+            return _verdict("REJECTED" if rejected else "CERTIFIED"), "audit"
         word, stage = {
             "lazy": ("CLEAR", "lazy"),
             "doubts": ("NONE", "doubts"),
-            "audit": ("CERTIFIED", "audit"),
-            "plan-audit": ("CERTIFIED", "audit"),
+            "plan": ("NONE", "fusion"),
             "triage": ("NEW", "fusion"),
             "lemmas": ("NONE", "resolver"),
         }.get(step, ("NONE", "lab"))
