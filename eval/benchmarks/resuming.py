@@ -34,7 +34,7 @@ def model(ask: Ask) -> Script:
         flaw = 'FLAW: "Every case is alike" is not shown.\nGrade: 2'
         return Script(answer=flaw if ask.call.endswith("v3") else "Grade: 7").padded(6000)
     proof = "Every case is alike. " * 100 + rf"So it is \boxed{{\sqrt{{{len(ask.call)}x}}}}."
-    return Script(answer=proof).padded(60_000)
+    return Script(answer=proof).padded(62_000)
 
 
 async def stopped_problem(out: Path, provers: int) -> RunFolder:

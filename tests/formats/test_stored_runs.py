@@ -1,0 +1,86 @@
+"""Runs that earlier releases stored, in a folder for each format. All must go on opening."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support.scripted import URL
+from support.varied import varied
+
+from minicpm_math.engine.engine import Engine, Wiring
+from minicpm_math.errors import InputError, StorageError
+from minicpm_math.methods.catalogue import METHODS
+from minicpm_math.reading.dossier import read_dossiers
+from minicpm_math.reading.export import FORMATS
+from minicpm_math.runs.folder import RunFolder
+from minicpm_math.runs.journal import FORMAT, encode
+from minicpm_math.simulator.server import SimulatedServer
+
+HERE = Path(__file__).parent
+RUNS = sorted(found.parent for found in HERE.glob("*/*/run.json"))
+each_run = pytest.mark.parametrize("path", RUNS, ids=lambda p: f"{p.parent.name}-{p.name}")
+
+
+def holds(now, stored):
+    """`now` may have gained keys."""
+    if isinstance(stored, dict):
+        return all(key in now and holds(now[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(now) == len(stored) and all(map(holds, now, stored))
+    return now == stored
+
+
+def copy(path, to, **changes):
+    """As if a model had written it with today's prompts."""
+    shutil.copytree(path, to)
+    info = json.loads((to / "run.json").read_text()) | {"scripted": False, "prompts": {}}
+    (to / "run.json").write_text(json.dumps(info | changes))
+    return RunFolder(to)
+
+
+def test_every_method_has_a_run_in_the_current_format():
+    assert {run.info().method for run in RunFolder.find(HERE / str(FORMAT))} == set(METHODS)
+
+
+@each_run
+def test_a_stored_run_opens_whole(path):
+    run = RunFolder.open(path)
+    (problem,), info = run.problems(), run.info()
+    _, *lines = run.journal_path(problem.id).read_bytes().splitlines()
+    journal = run.journal(problem.id)
+    for event, line in zip(journal.events(), lines, strict=True):
+        assert holds(json.loads(encode(event, 0))["event"], json.loads(line)["event"])
+    outcome = journal.state.outcome
+    assert run.results() == {problem.id: outcome}
+    assert (info.state, info.tokens, journal.state.tokens) == ("finished", *[outcome.tokens] * 2)
+    assert [grade.score for grade in run.grades()] == [7] * bool(outcome.candidate)
+    if outcome.proof:
+        exported = FORMATS["markdown"].write(read_dossiers(run, problem))
+        assert outcome.proof.partition("\\")[0] in exported
+
+
+@each_run
+async def test_half_a_stored_run_resumes_under_a_profile_with_new_keys(path, tmp_path):
+    settings = RunFolder(path).info().settings
+    for newer in ("script_timeout_s", "repairs"):
+        del settings["profile"][newer]
+    run = copy(path, tmp_path / "run", settings=settings)
+    (run.path / "results.jsonl").unlink()
+    journal = run.journal_path("problem")
+    journal.write_bytes(journal.read_bytes()[: journal.stat().st_size // 2])
+    finished = {call.id for call in run.journal("problem").read().calls.values() if call.settled}
+
+    server, resumed = SimulatedServer(varied, chunk_tokens=500), Engine.resume(run.path)
+    engine = Engine(resumed.job, resumed.settings, Wiring({URL: server.transport()}))
+    assert (await engine.run())["problem"].complete
+    assert server.asks
+    assert not finished & {ask.call for ask in server.asks}
+
+
+async def test_a_changed_prompt_and_a_later_format_are_named(tmp_path):
+    reworded = copy(RUNS[0], tmp_path / "a", prompts={"methods/prover": "0"})
+    with pytest.raises(InputError, match="prompt methods/prover has changed"):
+        await Engine.resume(reworded.path).run()
+    with pytest.raises(StorageError, match="Upgrade"):
+        copy(RUNS[0], tmp_path / "b", format=FORMAT + 1).info()
