@@ -55,7 +55,8 @@ def command(data: str, out: Path, **flags: Any) -> int:
     out, flags["seed"] = out.expanduser(), flags["seed"] or 0
     runs = {}
     for name, policy in (("published", _PUBLISHED[flags["mode"]]), ("adaptive", _ADAPTIVE)):
-        engine = bench_engine(data, out=out / name, **flags | policy)
+        chosen: dict[str, Any] = flags | policy
+        engine = bench_engine(data, out=out / name, **chosen)
         click.echo(f"Running the {name} policy.", err=True)
         seconds = _timed(engine, out / f"{name}-seconds.txt")
         runs[name] = bench_result(engine), seconds

@@ -33,7 +33,8 @@ async def solve(session: Session) -> Outcome:
             # Solvers that a person added are always heard, and coders while they could matter.
             if not crew or (poll.certain and not wanted and not added):
                 break
-            ballot = await _next(crew, None if wanted or added or programs else _GRACE_S)
+            needed = wanted or added or programs
+            ballot = await _next(crew, None if needed else _grace_s(session, tally))
             if ballot is None:
                 break
             ballot = await tally.add(ballot)
@@ -53,6 +54,12 @@ def _start_extras(session: Session, crew: Crew[Ballot], coders: int) -> tuple[se
     for number in range(1, coders + 1):
         crew.start(coder(session, number))
     return {f"S{n}" for n in added}, {f"C{n}" for n in range(1, coders + 1)}
+
+
+def _grace_s(session: Session, tally: Tally) -> float:
+    """None is given to calls that an earlier run gave up, since waiting would start them again."""
+    unheard = session.state.calls.keys() - {ballot.call for ballot in tally.ballots}
+    return _GRACE_S * any(session.state.calls[call].finish != "abandoned" for call in unheard)
 
 
 async def _next(crew: Crew[Ballot], within_s: float | None) -> Ballot | None:

@@ -82,7 +82,7 @@ class Draws:
         shared, correlation = np.where(sound, 0, verifier.shared), verifier.correlation
         of_proof = shared**0.5 * self._of_problem + (1 - shared) ** 0.5 * self._of_proof
         room = (threshold - correlation**0.5 * of_proof) / (1 - correlation) ** 0.5
-        return np.less(self._of_review[..., :reviews], room[..., None])
+        return np.asarray(self._of_review[..., :reviews] < room[..., None])
 
 
 @dataclass(frozen=True, slots=True)
