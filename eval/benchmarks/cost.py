@@ -3,11 +3,10 @@
 Usage: python eval/benchmarks/cost.py DATA [EFFORT]
 
 DATA holds answer-samples.jsonl, answer-samples-other-models.jsonl and proof-samples.jsonl: see
-docs/cost.md. EFFORT scales the number of orders; at 1 the run takes about six minutes.
+docs/cost.md. EFFORT scales the number of orders; at 1 the run takes about ten minutes.
 """
 
 import sys
-import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -40,11 +39,11 @@ MINICPM, OTHERS = "both MiniCPM models", "eleven other models"
 
 def gpu_report(minicpm: Sequence[Recording], orders: Orders) -> tuple[str, Estimate, Estimate]:
     """The table, and how many times less GPU time a batch and a lone problem take."""
-    batch, alone = gpu_costs(minicpm, orders(12)), gpu_costs(minicpm, orders(5), alone=True)
-    faster = gpu_costs(minicpm, orders(3), alone=True, dominance=FASTER_DOMINANCE)
-    plain = gpu_costs(minicpm, orders(3), fixed_jobs=BASELINE_JOBS, adaptive=False)
-    lone = gpu_costs(minicpm, orders(3), alone=True, fixed_jobs=1, adaptive=False)
-    helped = gpu_costs(minicpm, 1, adaptive=False)
+    batch, alone = gpu_costs(minicpm, orders(60)), gpu_costs(minicpm, orders(20), alone=True)
+    faster = gpu_costs(minicpm, orders(10), alone=True, dominance=FASTER_DOMINANCE)
+    plain = gpu_costs(minicpm, orders(6), fixed_jobs=BASELINE_JOBS, adaptive=False)
+    lone = gpu_costs(minicpm, orders(6), alone=True, fixed_jobs=1, adaptive=False)
+    helped = gpu_costs(minicpm, orders(2), adaptive=False)
     rows = [
         *gpu_rows("Batch", plain, batch),
         *gpu_rows("Batch, the baseline given our scheduler", helped, batch)[-1:],
@@ -55,9 +54,9 @@ def gpu_report(minicpm: Sequence[Recording], orders: Orders) -> tuple[str, Estim
     text = f"""{table(heading, rows)}
 
 Seconds are for one problem. The whole engine runs against the simulated server, over \
-{orders(12)} orders in a batch and {orders(5)} alone; the baseline, which varies less, over \
-{orders(3)}. The baseline sends all 16 samples at once, of {BASELINE_JOBS} problems at a time in a \
-batch. Our scheduler holds samples back until they fit, so given to the baseline (one order) it \
+{orders(60)} orders in a batch and {orders(20)} alone; the baseline, which varies less, over \
+{orders(6)}. The baseline sends all 16 samples at once, of {BASELINE_JOBS} problems at a time in a \
+batch. Our scheduler holds samples back until they fit, so given to the baseline it \
 spares that rule some samples too."""
     return text, saving(plain[POOL][0], batch[POOL][0]), saving(lone[POOL][0], alone[POOL][0])
 
@@ -68,9 +67,8 @@ def points(by_model: Mapping[str, Score]) -> str:
 
 def main(data: Path, effort: float) -> None:
     def orders(count: int) -> int:
-        return max(3 if count > 12 else 1, round(count * effort))
+        return max(3 if count > 60 else 1, round(count * effort))
 
-    started = time.process_time()
     minicpm = read_recordings([data / "answer-samples.jsonl"])[0]
     others = read_recordings([data / "answer-samples-other-models.jsonl"])[0]
     proof_text, proofs = proof_report(
@@ -78,7 +76,7 @@ def main(data: Path, effort: float) -> None:
     )
     policies = [Policy(RULE), Policy(RULE, alone=True), Policy(VoteRule(FASTER_DOMINANCE), True)]
     batch, alone, faster = scores(minicpm, policies, orders(2000))
-    (elsewhere,) = scores(others, policies[:1], orders(1000))
+    (elsewhere,) = scores(others, policies[:1], orders(2000))
     grids = {
         name: scores(group, list(map(Policy, GRID)), orders(80))
         for name, group in {MINICPM: minicpm, OTHERS: others}.items()
@@ -105,11 +103,10 @@ def main(data: Path, effort: float) -> None:
     ]
     report = _REPORT.format(
         summary=table(["Work", "Cost", "Accuracy (votes: points against maj@16)"], summary),
-        orders=(orders(2000), orders(1000), orders(80)),
+        orders=(orders(2000), orders(80)),
         tables=[accuracy_table(batch), accuracy_table(elsewhere), held_out_table(grids)],
         texts=[gpu_text, proof_text],
         faster=(FASTER_DOMINANCE, points(faster)),
-        cpu_s=time.process_time() - started,
     )
     publish("cost", report, "python eval/benchmarks/cost.py DATA")
     votes = {MINICPM: (batch, grids[MINICPM]), OTHERS: (elsewhere, grids[OTHERS])}
@@ -135,8 +132,7 @@ accuracy is maj@16. Intervals are 95%, over random orders of the samples.
 
 {tables[1]}
 
-Tokens are for one problem, over {orders[0]} orders for the first table and {orders[1]} for the \
-second. "Over problems" is the interval if the problems are taken as a random draw too.
+Tokens are for one problem, over {orders[0]} orders. "Over problems" is the interval if the problems are taken as a random draw too.
 
 ## Fitted on some models, reported on the others
 
@@ -144,7 +140,7 @@ second. "Over problems" is the interval if the problems are taken as a random dr
 
 The default's form and constants were chosen with all thirteen models in view. This table shows \
 how well such a choice carries over: of a grid of rules, the cheapest within half a point on one \
-group, over {orders[2]} orders.
+group, over {orders[1]} orders.
 
 ## GPU time
 
@@ -155,8 +151,6 @@ With `dominance = {faster[0]}`, a lone problem's accuracy is: {faster[1]}.
 ## Proofs
 
 {texts[1]}
-
-The whole comparison took {cpu_s:.0f} s of CPU time.
 """
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The vote's part of the cost table."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -20,7 +22,7 @@ FASTER_DOMINANCE = 1.7
 # Sixteen samples of each fill the cache several times over, so the GPU never idles.
 BASELINE_JOBS = 3
 RULE = rule_of(default_profile())
-DOMINANCES = (1.5, 2.0, 2.3, RULE.dominance, 3.0, 4.0)
+DOMINANCES = (1.5, 2.0, RULE.dominance, 2.6, 3.0, 4.0)
 GRID = [
     VoteRule(dominance, caution, length_power=power)
     for dominance, caution, power in product(DOMINANCES, (RULE.caution, 3), (0, RULE.length_power))
@@ -83,12 +85,17 @@ def gpu_costs(
     costs = {}
     for name, own in by_model(recordings).items():
         batches = [[recording] for recording in own] if alone else [own]
-        totals = np.zeros((2, orders))
-        for order, batch in product(range(orders), batches):
-            run = vote_on_gpu(batch, CEILING, order, **options)
-            totals[:, order] += run.gpu_seconds, run.tokens
-        costs[name] = totals / len(own)
+        with ProcessPoolExecutor() as pool:
+            totals = list(pool.map(partial(_gpu_cost, batches, options), range(orders)))
+        costs[name] = np.transpose(totals) / len(own)
     return costs | {POOL: np.mean(list(costs.values()), axis=0)}
+
+
+def _gpu_cost(
+    batches: Sequence[Sequence[Recording]], options: Mapping[str, Any], order: int
+) -> tuple[float, int]:
+    runs = [vote_on_gpu(batch, CEILING, order, **options) for batch in batches]
+    return sum(run.gpu_seconds for run in runs), sum(run.tokens for run in runs)
 
 
 def gpu_rows(label: str, theirs: Mapping[str, Table], ours: Mapping[str, Table]) -> list[list[str]]:

@@ -21,9 +21,9 @@ class VoteRule:
     """How many times its best rival's weight the leader needs."""
     caution: float = 2.1
     """The weight that it needs on top of that while samples have cost nothing."""
-    patience_tokens: float = 180_000
+    patience_tokens: float = 220_000
     """The spending at which no caution is left."""
-    length_power: float = 0.85
+    length_power: float = 0.5
     """A sample weighs (the problem's typical length / its length) to this power."""
     closing: float = 0.6
     """A lead of over one vote, and over this share of the samples left, is as good as final."""

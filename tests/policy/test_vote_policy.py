@@ -33,7 +33,7 @@ def test_it_wants_the_fewest_samples_that_could_settle_the_vote(answers, wanted)
 
 
 def test_a_repeated_rival_keeps_the_vote_open_where_strays_do_not():
-    assert (polled("bcdeaaa").wanted(), polled("bbaaaa").wanted()) == (0, 2)
+    assert (polled("bcdeaaa").wanted(), polled("bbaaaa").wanted()) == (0, 1)
 
 
 def test_cheap_samples_are_checked_once_more():
