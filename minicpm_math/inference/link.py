@@ -6,8 +6,10 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
 
+import aiohttp
 import httpx
 import orjson
+from httpx_aiohttp import HttpxAiohttpClient
 
 from minicpm_math.errors import InputError
 from minicpm_math.inference import faults
@@ -16,6 +18,8 @@ from minicpm_math.inference.spelling import Spelling
 _QUESTION = httpx.Timeout(60, connect=10, pool=None)
 # A healthy stream may be silent for as long as it is queued; `Call` watches for stalls.
 _STREAM = httpx.Timeout(None, connect=10)
+# The transport also calls it a ConnectError when a server hangs up, so its cause decides.
+_NO_CONNECTION = aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, httpx.ConnectError
 
 
 def base_url(text: str) -> str:
@@ -56,11 +60,12 @@ class Link:
         self._transport = transport
         self._spelling = Spelling()
         self._neighbours: dict[str, Link] = {}
-        self._client = httpx.AsyncClient(
+        # aiohttp takes a third of the CPU that httpx's own transport does for a stream's chunks.
+        self._client = HttpxAiohttpClient(
             headers={"Content-Type": "application/json"}
             | ({"Authorization": f"Bearer {key}"} if key else {}),
             # llama.cpp drops reused connections, and a stream outlasts any saving.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=0),
             # A proxy must not see what is meant for this computer.
             trust_env=not _is_loopback(httpx.URL(url).host),
             transport=transport,
@@ -138,9 +143,9 @@ class Link:
     def _translating(self) -> Iterator[None]:
         try:
             yield
-        except httpx.RequestError as error:
+        except (httpx.RequestError, aiohttp.ClientError) as error:
             self.outages += 1
             reason = self.redact(str(error)) or type(error).__name__
-            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            if isinstance(error.__cause__ or error, _NO_CONNECTION):
                 raise faults.Unreachable(f"Cannot reach {self.url}: {reason}") from None
             raise faults.BrokenStream(f"The connection to {self.url} broke: {reason}") from None
