@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 from minicpm_math.engine.keys import KEY_OF, was_given_for
 from minicpm_math.errors import InputError
 from minicpm_math.folders import config_file
+from minicpm_math.inference.embedded.source import parse_source
 from minicpm_math.inference.link import base_url
 from minicpm_math.methods.profile import (
     DEFAULT_PROFILE,
@@ -121,6 +123,10 @@ def stored_profile(stored: Mapping[str, Any]) -> Layer:
 def _build(profile: Layer, values: Layer) -> Settings:
     profile |= {key: values.pop(key) for key in _PROFILE_KEYS if key in values}
     values["profile"] = validated(Profile, profile, "Settings")
+    if isinstance(model := values.get("model"), str) and not values.get("base_url"):
+        # A run is resumed from any folder, so it must not record a relative path.
+        with suppress(InputError):
+            values["model"] = str(parse_source(model).path or model)
     return validated(Settings, values, "Settings")
 
 

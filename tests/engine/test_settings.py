@@ -81,3 +81,11 @@ def test_a_mistyped_path_is_not_a_problem(argument):
 )
 def test_mathematics_is_not_a_path(argument):
     assert read_text(text_or_path(argument), "problem") == argument
+
+
+def test_a_local_model_is_recorded_so_that_any_folder_can_resume_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "small.gguf").touch()
+    assert load_settings(model="small.gguf").model == str(tmp_path / "small.gguf")
+    assert load_settings(model="small.gguf", base_url="gpu:8000").model == "small.gguf"
+    assert load_settings(model="served-name").model == "served-name"
