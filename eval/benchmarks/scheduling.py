@@ -128,4 +128,4 @@ constants were tuned on these samples, in other orders. The comparison took \
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 3)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 6)

@@ -8,9 +8,9 @@ from minicpm_math.inference.forecast import Demand, RoleLengths
 from minicpm_math.inference.server import Gauges, Server
 from minicpm_math.inference.ticket import Ticket
 
-HORIZONS_IN_A_CACHE = 45
-"""Admission looks ahead by this fraction of the cache: 9,400 tokens on a 24 GB card."""
-DEVIATIONS = 1.0
+HORIZONS_IN_A_CACHE = 50
+"""Admission looks ahead by this fraction of the cache: 8,500 tokens on a 24 GB card."""
+DEVIATIONS = 1.2
 """An attempt must fit with the forecast this many standard deviations above its mean."""
 MOST_UNSTARTED = 16
 """Calls sent that have had no token yet. Any more wait here, where their order is ours."""

@@ -45,6 +45,7 @@ async def check_load_and_counts(url, servers):
     await until(
         lambda: running.done() or any(x.running == 4 and not x.kv_estimated for x in engine.loads())
     )
+    assert not running.done(), f"the four calls never ran together: {running.result()}"
     (load,), (pool,) = engine.loads(), engine.pools
     assert pool.servers[0].kv_tokens == 2 * ONE_ENGINE_KV
     # Each call holds one block, or two once its finish is forced.
