@@ -5,7 +5,7 @@ Usage: python eval/benchmarks/client_cpu.py
 
 import asyncio
 
-from measuring import apart, publish, serving, stored_bench, table
+from measuring import answering, apart, publish, serving, stored_bench, table
 from openai import AsyncOpenAI
 
 from minicpm_math.inference.vllm import STREAM_INTERVAL
@@ -41,7 +41,9 @@ async def sdk_loop(url: str, stream_interval: int | None = None) -> int:
 def main() -> None:
     rows = []
     for dialect, name in ("vllm", "vLLM, which can batch"), ("llamacpp", "llama.cpp, which cannot"):
-        with serving(TOKENS, dialect=dialect, slots=CALLS, tokens_per_s=TOKENS_PER_S) as url:
+        with serving(
+            answering(TOKENS), dialect=dialect, slots=CALLS, tokens_per_s=TOKENS_PER_S
+        ) as url:
             usages = {"Plain SDK loop": apart(sdk_loop, url)}
             if dialect == "vllm":
                 usages["SDK loop that asks for batches"] = apart(sdk_loop, url, STREAM_INTERVAL)

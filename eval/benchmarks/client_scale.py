@@ -3,7 +3,7 @@
 Usage: python eval/benchmarks/client_scale.py
 """
 
-from measuring import Usage, apart, publish, serving, stored_bench, table
+from measuring import Usage, answering, apart, publish, serving, stored_bench, table
 
 SIZES = (1_000, 10_000)
 SHORT_TOKENS = 500
@@ -17,10 +17,12 @@ def row(name: str, usage: Usage, problems: int) -> list[str]:
 
 
 def main() -> None:
-    with serving(SHORT_TOKENS, chunk_tokens=256) as url:
+    with serving(answering(SHORT_TOKENS), chunk_tokens=256) as url:
         rows = [row(f"{n:,} problems", apart(stored_bench, url, n, 1), n) for n in SIZES]
     # Each call takes long enough that all of them are at their full length together.
-    with serving(LONG_TOKENS, context=1 << 18, chunk_tokens=64, tokens_per_s=8000) as url:
+    with serving(
+        answering(LONG_TOKENS), context=1 << 18, chunk_tokens=64, tokens_per_s=8000
+    ) as url:
         usage = apart(stored_bench, url, 1, LONG_CALLS)
     assert usage.tokens == LONG_CALLS * LONG_TOKENS
     rows.append(row(f"{LONG_CALLS} calls of {LONG_TOKENS:,} tokens", usage, 1))

@@ -132,7 +132,8 @@ accuracy is maj@16. Intervals are 95%, over random orders of the samples.
 
 {tables[1]}
 
-Tokens are for one problem, over {orders[0]} orders. "Over problems" is the interval if the problems are taken as a random draw too.
+Tokens are for one problem, over {orders[0]} orders. "Over problems" is the interval if the \
+problems are taken as a random draw too.
 
 ## Fitted on some models, reported on the others
 

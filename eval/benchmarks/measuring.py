@@ -1,4 +1,4 @@
-"""What the scheduler's and the client's benchmarks share."""
+"""What the benchmarks share."""
 
 import asyncio
 import multiprocessing
@@ -12,6 +12,7 @@ from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,11 @@ from minicpm_math.engine.engine import Engine, Wiring
 from minicpm_math.engine.job import Job
 from minicpm_math.engine.settings import load_settings
 from minicpm_math.runs.records import Problem
-from minicpm_math.simulator.model import Script
+from minicpm_math.simulator.model import Ask, Model, Script
 from minicpm_math.simulator.server import SimulatedServer
 
 RESULTS = Path(__file__).parents[2] / "results"
+APP = [str(Path(sys.executable).with_name("minicpm-math"))]
 ANSWER = r"The answer is \boxed{7}."
 
 Client = Callable[..., Coroutine[Any, Any, int]]
@@ -87,12 +89,29 @@ async def stored_bench(url: str, problems: int, solvers: int) -> int:
         return engine.tokens
 
 
+def answering(tokens: int) -> Model:
+    return partial(_recite, Script(answer=ANSWER).padded(tokens))
+
+
+def _recite(script: Script, _: Ask) -> Script:
+    return script
+
+
+def private_variables(home: Path) -> dict[str, str]:
+    """These keep a command away from the user's runs, settings and servers."""
+    return {
+        "MINICPM_MATH_RUNS": str(home / "runs"),
+        "MINICPM_MATH_CONFIG": str(home / "config.toml"),
+        "MINICPM_MATH_DISCOVER": "",
+    }
+
+
 @contextmanager
-def serving(tokens: int, **options: Any) -> Iterator[str]:
-    """The URL of a simulated server, in a process of its own, whose replies are `tokens` long."""
+def serving(model: Model, **options: Any) -> Iterator[str]:
+    """The URL of a simulated server in a process of its own, to which `model` is pickled."""
     spawn = multiprocessing.get_context("spawn")
     ours, theirs = spawn.Pipe(duplex=False)
-    process = spawn.Process(target=_serve, args=(theirs.send, tokens, options), daemon=True)
+    process = spawn.Process(target=_serve, args=(theirs.send, model, options), daemon=True)
     process.start()
     theirs.close()
     try:
@@ -102,11 +121,9 @@ def serving(tokens: int, **options: Any) -> Iterator[str]:
         process.join()
 
 
-def _serve(announce: Callable[[str], None], tokens: int, options: dict[str, Any]) -> None:
-    script = Script(answer=ANSWER).padded(tokens)
-
+def _serve(announce: Callable[[str], None], model: Model, options: dict[str, Any]) -> None:
     async def serve() -> None:
-        async with SimulatedServer(lambda _: script, log=False, **options).serve() as url:
+        async with SimulatedServer(model, log=False, **options).serve() as url:
             announce(url)
             await asyncio.Event().wait()
 

@@ -16,9 +16,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 import psutil
-from measuring import publish
+from measuring import APP, publish
 
-OURS = [str(Path(sys.executable).with_name("minicpm-math")), "score", "--json"]
+OURS = [*APP, "score", "--json"]
 BASELINE = [sys.executable, str(Path(__file__).with_name("scoring_baseline.py"))]
 CASES = Path(__file__).parents[2] / "tests" / "answers" / "answer-cases.jsonl"
 TARGETS = {"answer-samples.jsonl": 2, "answer-samples-other-models.jsonl": 5}

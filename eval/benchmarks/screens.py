@@ -1,20 +1,16 @@
 """What the screens cost, in a real pseudo-terminal at 200x50. Writes results/screens.md."""
 
-import asyncio
-import multiprocessing
 import os
 import random
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
-from measuring import publish, table
+from measuring import APP, private_variables, publish, serving, table
 from screens_baseline import PROBLEM, STREAMS
 from screens_terminal import Terminal
 
@@ -23,12 +19,10 @@ from minicpm_math.runs.folder import RunFolder, RunInfo
 from minicpm_math.runs.journal import JournalWriter
 from minicpm_math.runs.records import Message, Problem
 from minicpm_math.simulator.model import Ask, Script
-from minicpm_math.simulator.server import SimulatedServer
 
 TOKENS_PER_S = 100
 WARM_UP_S, WINDOW_S, KEYS, REPEATS = 3, 8, 100, 3
 WORDS = "so then the sum of squares is n ≤ 2k + 1 and hence we check x^2 mod 5 again"
-APP = [str(Path(sys.executable).with_name("minicpm-math"))]
 BASELINE = [sys.executable, str(Path(__file__).with_name("screens_baseline.py"))]
 
 
@@ -41,36 +35,8 @@ def thought(words: int, seed: int) -> str:
     )
 
 
-def serve(chunked: bool, pipe: Connection) -> None:
-    def model(ask: Ask) -> Script:
-        return Script(thought(12_000, ask.seed or 0), r"\boxed{338350}")
-
-    async def listen() -> None:
-        server = SimulatedServer(
-            model,
-            dialect="vllm" if chunked else "plain",
-            slots=STREAMS,
-            kv_tokens=STREAMS * 131_072,
-            tokens_per_s=TOKENS_PER_S,
-            log=False,
-        )
-        async with server.serve() as url:
-            pipe.send(url)
-            await asyncio.Future()
-
-    asyncio.run(listen())
-
-
-@contextmanager
-def server(*, chunked: bool) -> Iterator[str]:
-    ours, theirs = multiprocessing.Pipe()
-    process = multiprocessing.Process(target=serve, args=(chunked, theirs))
-    process.start()
-    try:
-        yield ours.recv()
-    finally:
-        process.kill()
-        process.join()
+def model(ask: Ask) -> Script:
+    return Script(thought(12_000, ask.seed or 0), r"\boxed{338350}")
 
 
 @dataclass(frozen=True)
@@ -85,7 +51,8 @@ class Load:
 
 
 def under_load(out: Path, variables: Mapping[str, str], *, ours: bool, chunked: bool) -> Load:
-    with server(chunked=chunked) as url:
+    room = {"slots": STREAMS, "kv_tokens": STREAMS * 131_072, "tokens_per_s": TOKENS_PER_S}
+    with serving(model, dialect="vllm" if chunked else "plain", **room) as url:
         flags = f"-n {STREAMS} --concurrency {STREAMS} --no-early-stop --base-url {url}".split()
         command = [*APP, "solve", PROBLEM, *flags, "--out"] if ours else [*BASELINE, url]
         with Terminal([*command, str(out)], variables) as terminal:
@@ -190,11 +157,7 @@ def opening_rows(home: Path, variables: Mapping[str, str]) -> Iterator[list[str]
 
 
 def report(home: Path) -> str:
-    variables = {
-        "MINICPM_MATH_RUNS": str(home / "runs"),
-        "MINICPM_MATH_CONFIG": str(home / "config.toml"),
-        "MINICPM_MATH_DISCOVER": "",
-    }
+    variables = private_variables(home)
     columns = ["Server", "Screen", "CPU", "Kept up with", "CPU a token", "Key to paint, p50 / p95"]
     return f"""# What the screens cost
 

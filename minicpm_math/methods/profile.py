@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from minicpm_math.errors import InputError
 from minicpm_math.methods.catalogue import PROOF_METHODS
@@ -34,6 +34,12 @@ def _token_count(value: object) -> object:
     return int(digits) * scale if digits.isdecimal() else value
 
 
+def _known_method(name: str) -> str:
+    if name.lower() not in PROOF_METHODS:
+        raise ValueError(f"Choose one of {', '.join(PROOF_METHODS)}")
+    return name.lower()
+
+
 Tokens = Annotated[
     Annotated[int, Field(gt=0, le=MOST_TOKENS)] | None, BeforeValidator(_token_count)
 ]
@@ -48,7 +54,7 @@ class Profile(BaseModel):
 
     name: str
     description: str
-    method: Annotated[str, Field(pattern=f"^({'|'.join(PROOF_METHODS)})$")]
+    method: Annotated[str, AfterValidator(_known_method)]
 
     provers: Attempts
     verifiers: Few
@@ -141,7 +147,8 @@ def validated(kind: type[M], values: Mapping[str, Any], source: str) -> M:
         error = errors.errors()[0]
     key = str(error["loc"][0])
     if error["type"] != "extra_forbidden":
-        raise InputError(f"{source}: `{key}` is not valid. {error['msg']}.")
+        reason = error["msg"].removeprefix("Value error, ")
+        raise InputError(f"{source}: `{key}` is not valid. {reason}.")
     raise unknown_key(key, list(kind.model_fields), source)
 
 
