@@ -7,16 +7,20 @@ __version__ = "0.1.0"
 __all__ = [
     "AnswerResult",
     "BenchResult",
+    "Listener",
     "ProofResult",
     "Stream",
     "bench",
+    "errors",
     "prove",
     "solve",
     "verify",
 ]
 
 if TYPE_CHECKING:
+    from minicpm_math import errors
     from minicpm_math.api import Stream, bench, prove, solve, verify
+    from minicpm_math.engine.problem_run import Listener
     from minicpm_math.engine.results import AnswerResult, ProofResult
     from minicpm_math.evaluation.bench import BenchResult
 else:
@@ -25,4 +29,6 @@ else:
         # Loaded on first use, so that `--help` and worker processes start quickly.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "errors":
+            return import_module("minicpm_math.errors")
         return getattr(import_module("minicpm_math.api"), name)

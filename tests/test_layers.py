@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"errors", "folders", "__version__"},
+    {"errors", "folders", "program", "__version__"},
     {"runs"},
     {"reading"},
     {"inference", "answers", "sandbox"},

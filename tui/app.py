@@ -18,7 +18,7 @@ from minicpm_math.errors import MiniCPMMathError
 from minicpm_math.runs.records import Outcome
 
 from . import guide, themes
-from .dialogs import Notice
+from .dialogs import Choose, Notice
 from .navigation import OpenCall, OpenRun, ResumeRun, StartRun
 
 if TYPE_CHECKING:
@@ -119,8 +119,17 @@ class MathApp(App[MiniCPMMathError]):
 
     @work(group="leaving")
     async def _leave(self, go: Callable[[], object]) -> None:
+        if go == self.exit and not await self._may_discard_text():
+            return
         if self.hosted is None or await self.hosted.may_leave():
             go()
+
+    async def _may_discard_text(self) -> bool:
+        if not any(getattr(screen, "has_unsaved_text", False) for screen in self.screen_stack):
+            return True
+        options = {"": "Keep it, and stay", "quit": "Quit"}
+        question = Choose("Quit?", "The problem that you typed is not saved anywhere.", options)
+        return not isinstance(self.screen, Choose) and bool(await self.push_screen_wait(question))
 
     def action_help(self) -> None:
         if not isinstance(self.screen, ModalScreen):
@@ -177,10 +186,10 @@ def run_home(flags: dict[str, Any]) -> None:
     _visit(lambda: HomeScreen(flags))
 
 
-def browse(paths: Sequence[Path], *, blind: bool = False) -> None:
+def browse(paths: Sequence[Path], *, blind: bool = False, grader: str = "") -> None:
     from .browser.runs import RunsScreen
 
-    _visit(lambda: RunsScreen(paths, blind=blind))
+    _visit(lambda: RunsScreen(paths, blind=blind, grader=grader))
 
 
 def watch(engine: "Engine") -> dict[str, Outcome]:

@@ -34,7 +34,7 @@ class Dialog(ModalScreen[str | None]):
         OptionList, OptionList:focus { border: none; height: auto; max-height: 50vh; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "dismiss", "Close")]
     KEYS = "esc closes"
 
     def __init__(self, title: str, body: str | Content = "") -> None:

@@ -9,6 +9,7 @@ from textual.screen import Screen
 from textual.worker import Worker, WorkerError
 
 from minicpm_math.errors import DownloadError, MiniCPMMathError
+from minicpm_math.program import PROGRAM
 
 from .batch import BatchScreen
 from .dialogs import Ask, Choose, Notice
@@ -27,7 +28,7 @@ _WAYS_FORWARD = {
 }
 _QUESTIONS = {
     "url": ("Server URL", "For example http://127.0.0.1:8000/v1"),
-    "model": ("Model", "A GGUF repository on Hugging Face, or the path of a GGUF file"),
+    "model": ("Model", "A Hugging Face repository such as owner/name-GGUF, or a .gguf file here"),
 }
 
 
@@ -80,8 +81,8 @@ class HostedRun:
             return ""
         path = shlex.quote(str(folder.path))
         if self.source.finished is None and not self.source.scripted:
-            return f"The work so far is kept. To go on from it:\n\nminicpm-math resume {path}"
-        return f"The run is kept. To read it:\n\nminicpm-math browse {path}"
+            return f"The work so far is kept. To go on from it:\n\n{PROGRAM} resume {path}"
+        return f"The run is kept. To read it:\n\n{PROGRAM} browse {path}"
 
     async def _drive(self) -> None:
         while True:
@@ -106,7 +107,7 @@ class HostedRun:
 
     async def _find_a_way(self, error: DownloadError) -> bool:
         """Never switch model silently: ask. True if there is something to try."""
-        ask, reason = self._app.push_screen_wait, str(error)
+        ask, reason = self._app.push_screen_wait, str(error).partition(" Ways forward:")[0]
         while way := await ask(Choose("The download failed", reason, _WAYS_FORWARD)):
             if way == "demo":
                 await self._switch_to_demo()

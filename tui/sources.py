@@ -121,6 +121,10 @@ class StoredSource(Source):
         self.open = {
             name: state for name, state in states.items() if state.id and not state.outcome
         }
+        # A journal has its outcome a moment before the list of results does.
+        ended = {name: s.outcome for name, s in states.items() if s.outcome}
+        if ended.keys() - self.results.keys():
+            self.results = {**ended, **self.results}
         self.tokens = sum(state.tokens for state in self.open.values()) + sum(
             outcome.tokens for name, outcome in self.results.items() if name not in self.open
         )

@@ -7,6 +7,7 @@ from textual.binding import Binding
 from textual.validation import Integer
 
 from minicpm_math.errors import MiniCPMMathError
+from minicpm_math.methods.budget import WRITERS
 from minicpm_math.runs.events import Steered
 from minicpm_math.runs.state import CallState, CandidateState
 
@@ -16,7 +17,6 @@ from .polling import PollingScreen
 from .sources import Watched
 
 MOST_ADDED = 64
-_AUTHORS = ("prover", "solver", "coder", "refiner")
 
 CALL_KEYS = [
     Binding("h", "hint", "Hint", tooltip="Put a hint into this call's running thought"),
@@ -39,7 +39,7 @@ _APPLIES_TO = {
     "write_up": "a call that is thinking",
     "cancel": "a call that has not ended",
     "add": "a search that has no accepted proof",
-    "hint_all": "a search for a proof or an answer",
+    "hint_all": "a method that can start new attempts",
     "reject": "an accepted proof in a search",
     "pause": "a run that is under way",
 }
@@ -76,7 +76,7 @@ class SteeringScreen(PollingScreen):
         applies = {
             "cancel": call is not None and call.finish is None,
             "write_up": thinking,
-            "hint": thinking and call is not None and call.asked.role in _AUTHORS,
+            "hint": thinking and call is not None and call.asked.role in WRITERS,
             "pause": source.live,
             "hint_all": source.searches,
             "add": can_add,
@@ -128,12 +128,20 @@ class SteeringScreen(PollingScreen):
 
     def action_hint(self) -> None:
         assert self.call is not None
-        name = self.call.id
-        dialog = Ask(f"Hint to {name}", "It goes into the running thought, which continues.")
-        self._ask(dialog, lambda text: Steered("hint", name, text), f"{name} has your hint.")
+        call = self.call
 
-    def action_hint_all(self) -> None:
-        dialog = Ask("Hint to new attempts", "Every attempt that starts from now on will read it.")
+        def answered(text: str | None) -> None:
+            if text and (call.finish or call.answer or call.forced) and self.allows("hint_all"):
+                self.action_hint_all(text, f"{call.id} stopped thinking while you typed. ")
+            elif text:
+                self.steer(Steered("hint", call.id, text), f"{call.id} has your hint.")
+
+        dialog = Ask(f"Hint to {call.id}", "It goes into the running thought, which continues.")
+        self.app.push_screen(dialog, answered)
+
+    def action_hint_all(self, draft: str = "", why: str = "") -> None:
+        about = f"{why}Every attempt that starts from now on will read it."
+        dialog = Ask("Hint to new attempts", about, draft)
         done = "New attempts will read your hint. Press a to add some."
         self._ask(dialog, lambda text: Steered("hint", None, text), done)
 

@@ -30,7 +30,7 @@ _COMMA_DIGITS = re.compile(r"[(\[]|[)\]]|\\[{}]|(?<![\d.])\d+(?:,\d+)+")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+")
 _REPEATING = re.compile(
     r"(?<!\d)(\d{0,99})\.(\d{0,99}?)(?:\\bar ?(?:\{(\d{1,99})\}|(\d))|\((\d{1,99})\)"
-    r"|\\dot ?\{?(\d)\}?(?:(\d{0,99})\\dot ?\{?(\d)\}?)?|(\d{1,9}?)\9{2,}+ ?\\ldots)"
+    r"|\\dot ?\{?(\d)\}?(?:(\d{0,99})\\dot ?\{?(\d)\}?)?|(\d{1,9}?)(?>\9{2,}) ?\\ldots)"
 )
 _SHORT_FRACTION = re.compile(r"(\\frac|\\binom) ?(\d) ?(\d)?")
 _PLAIN = re.compile(

@@ -112,14 +112,17 @@ def _finish(engine: "Engine", *, no_ui: bool, as_json: bool) -> int:
     else:
         show(summary(result))
         if result.accuracy is not None:
+            if (whole := engine.folder.info().problems) > len(result.results):
+                click.echo(f"\nAll {whole:,} problems of this run, with those of earlier commands:")
             score_paths([engine.folder.path])
     aside(f"{result.tokens:,} tokens, {result.calls:,} calls of {result.model}: {result.run}")
     written = solving or any(row.status != "failed" for row in result.results)
     if not result.complete:
         aside(f"The run is incomplete. {how_to_resume(engine)}")
     elif written and not solving:
+        reviewed = engine.method != "samples"
         aside(
-            "A status is the model's own opinion. For grades: "
-            f"minicpm-math grade {quote(str(engine.folder.path))} --base-url URL"
+            "A status is the model's own opinion. " * reviewed
+            + f"For grades: minicpm-math grade {quote(str(engine.folder.path))} --base-url URL"
         )
     return 0 if result.complete and written else 1

@@ -18,9 +18,10 @@ Examples:
 
 @click.command("browse", epilog=_EXAMPLES)
 @click.argument("runs", nargs=-1, metavar="[RUN]...", type=click.Path(path_type=Path))
-@click.option("--blind", is_flag=True, help="Hide origins and models' grades, to grade proofs.")
+@click.option("--blind", is_flag=True, help="Hide origins and others' grades, to grade proofs.")
+@click.option("--grader", default="", metavar="NAME", help="Your name. Default: your login name.")
 @click.option("--no-ui", is_flag=True, help="Print the runs, one a line with tabs between fields.")
-def command(runs: Sequence[Path], blind: bool, no_ui: bool) -> None:
+def command(runs: Sequence[Path], blind: bool, grader: str, no_ui: bool) -> None:
     """Read runs, and compare graded proofs side by side.
 
     Each RUN is a run's folder, or a folder of runs. With none, all your runs are listed.
@@ -37,7 +38,7 @@ def command(runs: Sequence[Path], blind: bool, no_ui: bool) -> None:
         return
     from minicpm_math.tui.app import browse
 
-    browse(runs, blind=blind)
+    browse(runs, blind=blind, grader=grader.strip())
 
 
 def _print_runs(paths: Sequence[Path]) -> None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import click
 
 from minicpm_math.errors import InputError, StorageError
+from minicpm_math.program import PROGRAM
 
 if TYPE_CHECKING:
-    from minicpm_math.engine.storage import Stored
+    from minicpm_math.engine.housekeeping import Stored
 
 
 @click.group("cache", invoke_without_command=True)
@@ -25,7 +26,7 @@ def command(context: click.Context) -> None:
     """
     if context.invoked_subcommand:
         return
-    from minicpm_math.engine.storage import downloads, saved_runs
+    from minicpm_math.engine.housekeeping import downloads, saved_runs
     from minicpm_math.folders import cache_folder, runs_folder
 
     fetched, runs = downloads(), saved_runs()
@@ -35,7 +36,7 @@ def command(context: click.Context) -> None:
     _list(sorted(runs, key=lambda run: -run.size)[:10])
     if len(runs) > 10:
         click.echo(f"  and {len(runs) - 10} smaller ones")
-    click.echo("`minicpm-math cache clear --help` shows how to delete them.")
+    click.echo(f"`{PROGRAM} cache clear --help` shows how to delete them.")
 
 
 @command.command()
@@ -83,7 +84,7 @@ def clear(names: tuple[str, ...], all_downloads: bool, days: float | None, yes: 
 
 
 def _choose(names: tuple[str, ...], all_downloads: bool, days: float | None) -> list["Stored"]:
-    from minicpm_math.engine.storage import downloads, saved_runs
+    from minicpm_math.engine.housekeeping import downloads, saved_runs
 
     if not (names or all_downloads or days is not None):
         raise InputError("Say what to delete: a name, --downloads or --runs-older-than DAYS.")
@@ -109,5 +110,6 @@ def _size(items: list["Stored"]) -> str:
 
 def _list(items: list["Stored"]) -> None:
     for item in items:
-        age = f"  (changed {int(item.idle_days)} days ago)" if item.is_run else ""
+        days = int(item.idle_days) if item.is_run else 0
+        age = f"  (unchanged for {days} days)" if days > 1 else ""
         click.echo(f"  {_size([item]):>10}  {item.name}{age}")

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import click
 
+from minicpm_math.cli import options
+from minicpm_math.errors import InputError
+
 _EXAMPLES = """\b
 Examples:
   minicpm-math export RUN -o proof.html
@@ -13,7 +16,7 @@ Examples:
 
 
 @click.command("export", epilog=_EXAMPLES)
-@click.argument("run", type=click.Path(path_type=Path))
+@options.run_argument
 @click.option("-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="File to write.")
 @click.option(
     "--format",
@@ -41,6 +44,8 @@ def command(
     from minicpm_math.runs.folder import RunFolder
 
     kind = format_of(out) if out and not format_name else FORMATS[format_name or "markdown"]
+    if out and out.exists() and not force:
+        raise InputError(f"{out} already exists. Choose another name, or replace it with --force.")
     names = [name.strip() for name in (ids or "").split(",") if name.strip()]
     folder = RunFolder.open(run)
     dossiers = select_dossiers(folder, names, candidate)

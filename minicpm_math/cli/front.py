@@ -14,6 +14,7 @@ from minicpm_math.cli.progress import show_progress
 from minicpm_math.engine.engine import Engine
 from minicpm_math.errors import DownloadError, InputError, MiniCPMMathError
 from minicpm_math.methods.crew import Crew
+from minicpm_math.program import PROGRAM
 from minicpm_math.runs.records import Outcome
 
 
@@ -40,7 +41,7 @@ def drive(engine: Engine, *, no_ui: bool) -> dict[str, Outcome]:
 def how_to_resume(engine: Engine) -> str:
     if engine.job.scripted or not engine.folder.exists():
         return ""
-    return f"To go on: minicpm-math resume {shlex.quote(str(engine.folder.path))}"
+    return f"To go on: {PROGRAM} resume {shlex.quote(str(engine.folder.path))}"
 
 
 def print_json(result: object) -> None:

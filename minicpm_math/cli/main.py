@@ -1,6 +1,7 @@
 """The `minicpm-math` command. Each subcommand is the module of the same name."""
 
 import sys
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 from minicpm_math import __version__
 from minicpm_math.cli.options import server_options
 from minicpm_math.errors import InputError, MiniCPMMathError
+from minicpm_math.program import PROGRAM, as_started
 
 INTERRUPTED = 130
 
@@ -29,6 +31,21 @@ class Commands(click.Group):
             return None
         command: click.Command = import_module(f"minicpm_math.cli.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, names = args[0], self.list_commands(ctx)
+        if name == "help":
+            if args[1:]:
+                return self.resolve_command(ctx, [args[1], "--help"])
+            click.echo(ctx.get_help())
+            ctx.exit()
+        if name not in names and not ctx.resilient_parsing:
+            close = get_close_matches(name.lower(), names, n=1)
+            advice = f"Did you mean {close[0]}?" if close else "A problem follows prove or solve."
+            ctx.fail(f"No such command {name!r}. {advice}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for section, names in SECTIONS.items():
@@ -55,7 +72,7 @@ def commands(ctx: click.Context, /, **flags: Any) -> None:
     \b
     Examples:
       minicpm-math demo
-      minicpm-math prove "Prove that n^3 - n is divisible by 6 for every integer n."
+      minicpm-math prove 'Prove that 6 divides $n^3 - n$ for every integer $n$.'
       minicpm-math bench aime25 --base-url http://127.0.0.1:8000/v1 --no-ui
     """
     if ctx.invoked_subcommand is not None:
@@ -71,17 +88,30 @@ def commands(ctx: click.Context, /, **flags: Any) -> None:
         click.echo(ctx.get_help())
 
 
+def _advice_on(error: click.ClickException) -> str:
+    context = getattr(error, "ctx", None)
+    if context is None or context.command.name not in ("prove", "solve", "verify"):
+        return ""
+    if "extra argument" in error.message:
+        return "Put the whole problem in single quotes: 'Prove that $n^2 + n$ is even.'"
+    if isinstance(error, click.NoSuchOption) and not error.option_name.startswith("--"):
+        return "A problem that starts with a minus sign goes last, after --."
+    return ""
+
+
 def run(command: click.Command, name: str | None = None) -> None:
     """Run a command, and turn its failure into a message and an exit status."""
     try:
         status = command.main(prog_name=name, standalone_mode=False)
     except click.ClickException as error:
         error.show()
+        if advice := _advice_on(error):
+            click.echo(advice, err=True)
         status = error.exit_code
     except MiniCPMMathError as error:
         from minicpm_math.reading.text import printable
 
-        click.echo(f"Error: {printable(str(error))}", err=True)
+        click.echo(f"Error: {printable(as_started(str(error)))}", err=True)
         status = error.exit_status
     except (click.Abort, KeyboardInterrupt):
         status = INTERRUPTED
@@ -89,4 +119,4 @@ def run(command: click.Command, name: str | None = None) -> None:
 
 
 def main() -> None:
-    run(commands, "minicpm-math")
+    run(commands, PROGRAM)

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from shlex import quote
 from typing import Any, TypeVar
 
 import click
+
+from minicpm_math.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -67,7 +70,8 @@ sampling_options = _group(
     click.option(
         "--max-tokens",
         metavar="N",
-        help="A prover's or solver's budget, such as 32K. No other call gets more.",
+        help="A prover's or solver's budget, such as 32K. No other call gets more, nor does the "
+        "write-up that follows a thought which is cut off.",
     ),
     click.option(
         "--budget", metavar="N", help="The most tokens for one problem, all calls together."
@@ -120,4 +124,25 @@ run_options = _group(
         help="The run folder. The same command with the same folder resumes.",
     ),
     display_options,
+)
+
+
+def _found(context: click.Context, _: object, run: Path | None) -> Path:
+    """A run is given by its folder, or by its name in the user's folder of runs."""
+    from minicpm_math.folders import runs_folder
+
+    if run is not None:
+        return runs_folder() / run if not run.exists() and (runs_folder() / run).exists() else run
+    if context.resilient_parsing:
+        return Path()
+    from minicpm_math.reading.stored import read_runs
+
+    resuming = context.command.name == "resume"
+    latest = [r for r in read_runs([runs_folder()]) if (r.resumable if resuming else r.info)][:3]
+    lines = (f"\n  {context.command_path} {quote(run.name)}" for run in latest)
+    raise InputError(f"Name a run's folder.{' The latest:' * bool(latest)}{''.join(lines)}")
+
+
+run_argument = click.argument(
+    "run", type=click.Path(path_type=Path), required=False, metavar="RUN", callback=_found
 )

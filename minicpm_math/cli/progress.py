@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NoReturn
 
 from rich.console import Console
@@ -26,6 +26,7 @@ class Reporter:
         self._began: float | None = None
         self._generated = 0
         self._finished = 0
+        self._down: set[str] = set()
 
     def say(self, line: str, style: str = "") -> None:
         # A disowned run outlives its terminal, and a log's disk can fill.
@@ -42,7 +43,7 @@ class Reporter:
         batch = len(self._engine.job.problems) > 1
         if isinstance(event, ev.ProblemFinished):
             self._finished += 1
-            if batch:
+            if batch and self._engine.job.command != "grade":
                 self.say(f"{problem}: {_summary(event.outcome)}")
         elif not batch and (line := _line(event)):
             self.say(line)
@@ -53,11 +54,17 @@ class Reporter:
         for load in self._engine.loads():
             context = f"{load.context:,}-token context" if load.context else "context unknown"
             role = "Model" if load.role == "main" else "Verifier"
-            if load.state == "down":
-                self.say(f"No answer from {load.url}. It will be used if it comes up.", "yellow")
-            else:
+            if load.state != "down":
                 self.say(f"{role} {load.model} at {load.url}, {context}", "dim")
+        self.follow_servers()
         self.say(f"Run folder {self._engine.folder.path}", "dim")
+
+    def follow_servers(self) -> None:
+        down = {load.url for load in self._engine.loads() if load.state == "down"}
+        for url in sorted(down ^ self._down):
+            news = "is down. It will be used when it answers" if url in down else "is back"
+            self.say(f"{datetime.now():%H:%M:%S} {url} {news}.", "yellow")
+        self._down = down
 
     def status(self) -> str:
         engine = self._engine
@@ -91,6 +98,8 @@ def _clock(seconds: float) -> str:
 
 def _summary(outcome: Outcome) -> str:
     result = outcome.answer if outcome.status == "answered" else outcome.status
+    if outcome.status == "failed" and not outcome.missing:
+        result = "no answer"
     mark = {True: " (right)", False: " (wrong)", None: ""}[outcome.correct]
     lost = f", {outcome.missing} calls failed" if outcome.missing else ""
     return f"{str(result)[:80]}{mark}, {outcome.tokens:,} tokens{lost}"
@@ -125,6 +134,7 @@ async def show_progress(engine: Engine) -> NoReturn:
     with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
         while True:
             await asyncio.sleep(_REFRESH_S)
+            reporter.follow_servers()
             status = reporter.status()
             new_step = engine.progress.text.partition(". Waiting")[0] if engine.progress else ""
             if console.is_terminal:

@@ -16,11 +16,12 @@ from minicpm_math.cli import options
 def command(problem: str, **flags: Any) -> int:
     """Search for a proof.
 
-    PROBLEM is its text, a file, or - for standard input.
+    PROBLEM is its text, a file, or - for standard input. Put text in single quotes: between
+    double ones, the shell changes whatever follows a $.
 
     \b
     Examples:
-      minicpm-math prove "Prove that n^3 - n is divisible by 6 for every integer n."
+      minicpm-math prove 'Prove that 6 divides $n^3 - n$ for every integer $n$.'
       minicpm-math prove problem.tex --profile deep --base-url http://127.0.0.1:8000/v1
       minicpm-math prove - --json < problem.txt
     """

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from minicpm_math.errors import InputError
+from minicpm_math.program import as_started
 from minicpm_math.reading.text import printable
 
 if TYPE_CHECKING:
@@ -86,4 +87,4 @@ def show(parts: Iterable["RenderableType"]) -> None:
 
 
 def aside(text: str) -> None:
-    click.echo(printable(text), err=True)
+    click.echo(printable(as_started(text)), err=True)

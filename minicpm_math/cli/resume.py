@@ -9,7 +9,7 @@ from minicpm_math.cli import options
 
 
 @click.command("resume")
-@click.argument("run", type=click.Path(path_type=Path))
+@options.run_argument
 @options.proof_options
 @options.vote_options
 @options.sampling_options
@@ -20,7 +20,7 @@ def command(run: Path, no_ui: bool, as_json: bool, **flags: Any) -> int:
     """Continue a stopped run, from the middle of each call.
 
     The run keeps its settings. You may give new server addresses or more samples, and must give
-    keys again, since runs do not store them.
+    keys again, since runs do not store them. Other changes are refused.
 
     \b
     Examples:

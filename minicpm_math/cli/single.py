@@ -1,12 +1,16 @@
 """What `prove`, `solve`, `verify` and `demo` share: run one problem and print its result."""
 
+import re
+from textwrap import shorten
 from typing import Any
 
 import click
 
 from minicpm_math.cli.front import drive, how_to_resume, print_json
+from minicpm_math.cli.report import aside
 from minicpm_math.engine.engine import Engine
-from minicpm_math.engine.job import single_job, text_or_path
+from minicpm_math.engine.inputs import text_or_path
+from minicpm_math.engine.job import single_job
 from minicpm_math.engine.results import AnswerResult, ProofResult, answer_result, proof_result
 from minicpm_math.engine.settings import load_settings
 from minicpm_math.errors import InputError
@@ -25,6 +29,12 @@ def start(
 ) -> int:
     if problem == proof == "-":
         raise InputError("Only one of PROBLEM and PROOF can come from standard input.")
+    for text in (problem, proof or ""):
+        if len(re.findall(r"(?<!\\)\$", text)) % 2:
+            aside(
+                f"This has an unmatched $: {shorten(text, 200)!r}. If the shell has changed it, "
+                "stop with Ctrl-C and put it in single quotes."
+            )
     job = single_job(mode, text_or_path(problem), None if proof is None else text_or_path(proof))
     return finish(Engine(job, load_settings(**flags)), no_ui=no_ui, as_json=as_json)
 
@@ -40,26 +50,22 @@ def finish(engine: Engine, *, no_ui: bool, as_json: bool) -> int:
     else:
         _print_proof(result, given=engine.job.command == "verify")
     for note in result.notes:
-        _aside(note)
+        aside(note)
     if not result.complete:
-        _aside(f"The run is incomplete. {how_to_resume(engine)}")
+        aside(f"The run is incomplete. {how_to_resume(engine)}")
     marks = ", steered" * result.steered + ", scripted" * result.scripted
     cost = f"{result.tokens:,} tokens, {result.calls} calls, {result.seconds:,.0f} s"
-    _aside(f"{cost}{marks}: {result.run}")
+    aside(f"{cost}{marks}: {result.run}")
     return 0 if result.complete and outcome.status != "failed" else 1
-
-
-def _aside(text: str) -> None:
-    click.echo(printable(text), err=True)
 
 
 def _print_answer(result: AnswerResult) -> None:
     if result.answer is None:
-        _aside("Failed: no solver gave an answer. A larger --max-tokens may help.")
+        aside("Failed: no solver gave an answer. A larger --max-tokens may help.")
         return
     click.echo(printable(result.answer))
     votes = "; ".join(f"{count} for {answer}" for answer, count in result.votes.items())
-    _aside(
+    aside(
         f"A tie, so this is only the first to finish. Votes: {votes}"
         if result.tied
         else f"Votes: {votes}"

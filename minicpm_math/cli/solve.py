@@ -20,7 +20,7 @@ def command(problem: str, **flags: Any) -> int:
 
     \b
     Examples:
-      minicpm-math solve "How many positive divisors does 2520 have?"
+      minicpm-math solve 'How many positive divisors does 2520 have?'
       minicpm-math solve problem.txt -n 8 --coders 2 --json
     """
     from minicpm_math.cli.single import start

@@ -86,7 +86,9 @@ class Engine:
     def resume(cls, path: Path, **flags: Any) -> Self:
         folder = RunFolder.open(path)
         info, problems = folder.info(), folder.problems()
-        if info.scripted or info.method not in METHODS or not problems:
+        if info.method not in METHODS:
+            raise InputError(f"{path} uses the method {info.method!r}, which is not installed.")
+        if info.scripted or not problems:
             raise InputError(f"To go on with {path}, repeat its `{info.command}` command.")
         job = Job(info.command, info.mode, problems, info.title, info.method)
         return cls(job, resumed_settings(info.settings, **flags | {"out": path}))
@@ -125,7 +127,7 @@ class Engine:
         for pool in self.pools if self._open else ():
             if (left := pool.outage_left_s) is not None:
                 urls = ", ".join(server.url for server in pool.servers)
-                return Progress(f"No answer from {urls}. Waiting {max(0, left):.0f} s more for it")
+                return Progress(f"No answer from {urls}. Waiting {max(0, left):.0f} s more")
         return self._starting
 
     def pause(self, paused: bool) -> None:

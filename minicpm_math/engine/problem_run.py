@@ -12,7 +12,7 @@ from minicpm_math.methods.profile import MOST_ATTEMPTS, Profile
 from minicpm_math.methods.session import Services, Session
 from minicpm_math.runs import events as ev
 from minicpm_math.runs.journal import JournalReader, JournalWriter
-from minicpm_math.runs.records import Outcome, Problem
+from minicpm_math.runs.records import Outcome, Problem, proof_digest
 from minicpm_math.runs.state import ProblemState
 
 Listener = Callable[[str, ev.Event], None]
@@ -95,6 +95,7 @@ class ProblemRun:
             missing=session.missing,
             steered=state.steered,
             notes=(*state.notes, *_failures(state)),
+            digests={name: proof_digest(c.text) for name, c in state.candidates.items()},
         )
         answered = any(b.finish not in ("failed", "skipped") for b in outcome.ballots)
         if gold is not None and outcome.status == "answered" and outcome.answer is not None:

@@ -56,7 +56,8 @@ async def _connect_pools(
         met = await together(_meet(link, model, flag) for link in links)
         servers = [found for found in met if isinstance(found, Server)]
         if not servers or (settings.share_gpu and len(servers) < len(met)):
-            raise next(found for found in met if isinstance(found, BrokenStream))
+            down = [found for found in met if isinstance(found, BrokenStream)]
+            raise type(down[0])("\n".join(map(str, down)))
         _require_one_model(servers)
         made = Pool(servers, role, settings.concurrency, settings.outage_s)
         for link, found in zip(links, met, strict=True):

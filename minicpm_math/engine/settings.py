@@ -13,15 +13,9 @@ from minicpm_math.errors import InputError
 from minicpm_math.folders import config_file
 from minicpm_math.inference.embedded.source import parse_source
 from minicpm_math.inference.link import base_url
-from minicpm_math.methods.profile import (
-    DEFAULT_PROFILE,
-    Profile,
-    builtin_profiles,
-    load_profile,
-    read_settings,
-    unknown_key,
-    validated,
-)
+from minicpm_math.methods.profile import DEFAULT_PROFILE, Profile, builtin_profiles, load_profile
+from minicpm_math.methods.settings_files import read_settings, unknown_key, validated
+from minicpm_math.runs.records import Mode
 
 Layer = dict[str, Any]
 
@@ -46,54 +40,68 @@ class Settings(BaseModel):
     stall_s: Annotated[float, Field(gt=0)] = 60
     outage_s: Annotated[float, Field(ge=0)] = 600
     out: Path | None = Field(default=None, exclude=True)
+    flagged: frozenset[str] = Field(default=frozenset(), exclude=True)
+    """The keys that flags gave, as against variables, the config file or the profile."""
 
 
 class Options(TypedDict, total=False):
-    """The command line's flags, as keyword arguments of the Python API."""
+    """The command line's flags, as keyword arguments of the Python API. None is "not given"."""
 
-    base_url: str | Sequence[str]
-    servers: str | Path
-    model: str
-    api_key: str
-    verifier_base_url: str | Sequence[str]
-    verifier_model: str
-    verifier_api_key: str
-    share_gpu: bool
-    profile: str | Path | Profile
-    max_tokens: int | str
-    budget: int | str
-    temperature: float
-    top_p: float
-    seed: int
-    provers: int
-    verifiers: int
-    rounds: int
-    solvers: int
-    coders: int
-    early_stop: bool
-    no_exec: bool
-    jobs: int
-    concurrency: int
-    out: str | Path
+    base_url: str | Sequence[str] | None
+    servers: str | Path | None
+    model: str | None
+    api_key: str | None
+    verifier_base_url: str | Sequence[str] | None
+    verifier_model: str | None
+    verifier_api_key: str | None
+    share_gpu: bool | None
+    profile: str | Path | Profile | None
+    max_tokens: int | str | None
+    budget: int | str | None
+    temperature: float | None
+    top_p: float | None
+    seed: int | None
+    provers: int | None
+    verifiers: int | None
+    rounds: int | None
+    solvers: int | None
+    coders: int | None
+    early_stop: bool | None
+    no_exec: bool | None
+    jobs: int | None
+    concurrency: int | None
+    out: str | Path | None
 
 
 _PROFILE_KEYS = [key for key in Profile.model_fields if key not in ("name", "description")]
-_KEYS = [*Settings.model_fields, *_PROFILE_KEYS, "servers", "no_exec"]
+_OWN_KEYS = [key for key in Settings.model_fields if key != "flagged"]
+_KEYS = [*_OWN_KEYS, *_PROFILE_KEYS, "servers", "no_exec"]
 _STORED_KEYS = [k for k, f in Settings.model_fields.items() if not f.exclude and k != "profile"]
 
 
 def load_settings(**flags: Any) -> Settings:
     """Flags are named as on the command line. One that is None or empty was not given."""
-    values = _merged([_config(), _environment(), _layer(flags, "Options")])
+    given = _layer(flags, "Options")
+    values = _merged([_config(), _environment(), given])
     choice = values.pop("profile", DEFAULT_PROFILE)
     profile = choice if isinstance(choice, Profile) else load_profile(str(choice))
-    return _build(profile.model_dump(), values)
+    return _build(profile.model_dump(), values, given)
+
+
+def refuse_other_mode(mode: Mode, flags: Mapping[str, object]) -> None:
+    unused = {"solve": ("provers", "verifiers", "rounds"), "prove": ("solvers", "coders")}[mode]
+    for flag in unused:
+        if flags.get(flag) is not None:
+            raise InputError(
+                f"--{flag} has no effect with --mode {mode}, where "
+                f"{'-n' if mode == 'solve' else '--provers'} sets the number of attempts."
+            )
 
 
 def resumed_settings(stored: Mapping[str, Any], **flags: Any) -> Settings:
     """A run's own settings. The config file and variables only help to reach its servers."""
     config, environment = (
-        {key: value for key, value in layer.items() if key in Settings.model_fields}
+        {key: value for key, value in layer.items() if key in _OWN_KEYS}
         for layer in (_config(), _environment())
     )
     own = _layer({key: stored.get(key) for key in _STORED_KEYS}, "run.json")
@@ -109,7 +117,7 @@ def resumed_settings(stored: Mapping[str, Any], **flags: Any) -> Settings:
     if "model" not in given:
         values["model"] = stored.get("model")
     profile = load_profile(str(given["profile"])).model_dump() if "profile" in given else {}
-    return _build(stored_profile(stored) | profile, values)
+    return _build(stored_profile(stored) | profile, values, given)
 
 
 def stored_profile(stored: Mapping[str, Any]) -> Layer:
@@ -120,7 +128,8 @@ def stored_profile(stored: Mapping[str, Any]) -> Layer:
     return builtin.get(str(own.get("name")), builtin[DEFAULT_PROFILE]).model_dump() | own
 
 
-def _build(profile: Layer, values: Layer) -> Settings:
+def _build(profile: Layer, values: Layer, given: Layer) -> Settings:
+    values["flagged"] = frozenset(given)
     profile |= {key: values.pop(key) for key in _PROFILE_KEYS if key in values}
     values["profile"] = validated(Profile, profile, "Settings")
     if isinstance(model := values.get("model"), str) and not values.get("base_url"):
@@ -132,7 +141,12 @@ def _build(profile: Layer, values: Layer) -> Settings:
 
 def _config() -> Layer:
     path = config_file()
-    return _layer(read_settings(path), str(path)) if path.exists() else {}
+    values = read_settings(path) if path.exists() else {}
+    # It is read from every folder, so the files that it names are relative to its own.
+    for key in ("servers", "profile"):
+        if isinstance(name := values.get(key), str) and (path.parent / name).is_file():
+            values[key] = str(path.parent / name)
+    return _layer(values, str(path))
 
 
 def _environment() -> Layer:
@@ -148,7 +162,7 @@ def _layer(values: Mapping[str, Any], source: str) -> Layer:
     if "no_exec" in layer:
         layer["run_scripts"] = str(layer.pop("no_exec")).lower() in ("false", "0", "no", "off")
     if "servers" in layer:
-        listed = _listed(Path(str(layer.pop("servers"))))
+        listed = _listed(Path(str(layer.pop("servers"))), source)
         layer["base_url"] = _urls(layer.get("base_url", ())) + listed
     for urls, key in KEY_OF.items():
         if urls in layer:
@@ -171,12 +185,15 @@ def _urls(given: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(base_url(word.strip("\"'")) for word in words))
 
 
-def _listed(path: Path) -> tuple[str, ...]:
+def _listed(path: Path, source: str) -> tuple[str, ...]:
     try:
         with path.expanduser().open(encoding="utf-8-sig") as file:
             text = file.read(_MOST_LIST_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the server list {path} as UTF-8 text: {error}.") from None
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"{source}: cannot read the server list {path}: {reason}.") from None
+    except ValueError:
+        raise InputError(f"The server list {path} is not UTF-8 text. Save it as that.") from None
     if len(text) > _MOST_LIST_BYTES:
         raise InputError(f"{path} is over 1 MB, too large to be a list of servers.")
     if not (urls := _urls([line.partition("#")[0] for line in text.splitlines()])):

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -63,6 +63,11 @@ class Store:
             self._take_lock()
             self._info = self.folder.info()
             seed = stored_profile(self._info.settings)["seed"] if seed is None else seed
+        elif RunFolder.find(self.folder.path):
+            raise InputError(
+                f"{self.folder.path} is a folder of runs. "
+                f"Give this run its own, as in --out {self.folder.path / 'new'}."
+            )
         elif self._holds_other_work():
             raise InputError(
                 f"{self.folder.path} holds files that a run would overwrite. Choose another --out."
@@ -72,7 +77,7 @@ class Store:
             update={"profile": settings.profile.model_copy(update={"seed": seed})}
         )
         if self._info is not None:
-            self._resume(self._info, settings.profile.model_dump(mode="json"))
+            self._resume(self._info, settings.profile.model_dump(mode="json"), settings.flagged)
         self._problems |= {problem.id: problem for problem in self._job.problems}
         return settings
 
@@ -90,7 +95,7 @@ class Store:
             lock.enter_context(self.folder.locked())
             self._lock = lock
 
-    def _resume(self, info: RunInfo, profile: dict[str, Any]) -> None:
+    def _resume(self, info: RunInfo, profile: dict[str, Any], flagged: Collection[str]) -> None:
         stored = stored_profile(info.settings)
         self._problems = {problem.id: problem for problem in self.folder.problems()}
         if len(self._problems.keys() | {p.id for p in self._job.problems}) < info.problems:
@@ -98,12 +103,14 @@ class Store:
                 f"{self.folder.path / 'problems.jsonl'} has lost some of its {info.problems:,} "
                 f"problems. Restore it, or repeat the run's `{info.command}` command."
             )
+        # A default must not enlarge a run: that costs GPU hours, and cannot be undone.
+        raised = [key for key in _MAY_GROW if key in flagged and profile[key] > stored[key]]
         self._refuse_changes(
             _differences(
                 {"command": info.command, "method": info.method},
                 {"command": self._job.command, "method": self._method},
             )
-            + _differences(stored, profile)
+            + _differences(stored, profile, (*_MAY_CHANGE, *raised))
             + [f"the text of {p.id!r}" for p in self._job.problems if self._retold(p)][:3]
         )
         if reworded := [n for n, h in self._prompts().items() if info.prompts.get(n, h) != h]:
@@ -112,7 +119,7 @@ class Store:
                 f"with the prompts of minicpm-math {info.version}, or choose another --out."
             )
         # Results are only an index. Whatever is dropped here is worked out again from its journal.
-        if all(profile[key] == stored[key] for key in _MAY_GROW):
+        if not raised:
             regraded = {p.id for p in self._job.problems if self._problems.get(p.id, p) != p}
             self.results = {k: v for k, v in self.folder.results().items() if k not in regraded}
 
@@ -127,7 +134,8 @@ class Store:
         if changes:
             raise InputError(
                 f"{self.folder.path} holds a run that differs in {'; '.join(changes)}. "
-                f"Go on with `minicpm-math resume {self.folder.path}`, or choose another --out."
+                f"`minicpm-math resume {self.folder.path}` alone goes on with it as it was. "
+                "For other settings, start a new run."
             )
 
     def begin(self, settings: Settings, servers: Sequence[ServerInfo]) -> None:
@@ -236,12 +244,11 @@ def _models(servers: Sequence[ServerInfo]) -> dict[str, str | None]:
     return {"model": found.get("main"), "verifier_model": found.get("verifier")}
 
 
-def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+def _differences(
+    stored: Mapping[str, Any], wanted: Mapping[str, Any], allowed: Collection[str] = ()
+) -> list[str]:
     return [
         f"{key} ({stored[key]} there, {value} here)"
         for key, value in wanted.items()
-        if key in stored
-        and key not in _MAY_CHANGE
-        and value != stored[key]
-        and not (key in _MAY_GROW and value > stored[key])
+        if key in stored and key not in allowed and value != stored[key]
     ]

@@ -7,7 +7,7 @@ from typing import Any
 
 from minicpm_math.engine.engine import Engine
 from minicpm_math.engine.job import Job
-from minicpm_math.engine.settings import load_settings
+from minicpm_math.engine.settings import load_settings, refuse_other_mode
 from minicpm_math.errors import InputError
 from minicpm_math.evaluation.problem_sets import load_problems
 from minicpm_math.evaluation.tables import write_csv
@@ -69,10 +69,7 @@ def bench_engine(
     """Every sample runs unless `early_stop` is set, so that avg@k and pass@k are unbiased."""
     if mode not in ("solve", "prove"):
         raise InputError(f"The mode is solve or prove, not {mode!r}.")
-    unused = {"solve": ("provers", "verifiers", "rounds"), "prove": ("solvers", "coders")}[mode]
-    for flag in unused:
-        if flags.get(flag) is not None:
-            raise InputError(f"--{flag} has no effect with --mode {mode}. Drop it, or change mode.")
+    refuse_other_mode(mode, flags)
     settings = load_settings(**flags | {"early_stop": flags.get("early_stop") or False})
     problems = load_problems(data, ids, limit)
     title = ", ".join(dict.fromkeys(problem.group for problem in problems))

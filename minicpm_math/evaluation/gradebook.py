@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from minicpm_math.evaluation.submissions import Packet, Submission, make_packets
-from minicpm_math.runs.records import Grade
+from minicpm_math.evaluation.submissions import Packet, Submission, make_packets, standing_grades
+from minicpm_math.runs.records import Grade, proof_digest
 
 NO_WRITE_UP = "There is no write-up, so this was scored 0 without being sent to a grader."
 
@@ -23,7 +23,7 @@ class Gradebook:
         self._grades = {
             (run, grade.problem, grade.candidate, grade.attempt): grade
             for run in {proof.run for proof in proofs}
-            for grade in run.grades()
+            for grade in standing_grades(run, proofs)
             if (grade.grader, grade.rubric) == (grader, rubric)
         }
 
@@ -57,9 +57,8 @@ class Gradebook:
         """A person may correct a grade. A model's first readable grade stands."""
         for proof in self._proofs.get(blind_id, ()):
             problem, candidate = proof.problem.id, proof.candidate
-            grade = Grade(
-                problem, candidate, self.grader, score, reason, self.rubric, attempt, self._human
-            )
+            how = self.rubric, attempt, self._human, proof_digest(proof.text)
+            grade = Grade(problem, candidate, self.grader, score, reason, *how)
             key = (proof.run, problem, candidate, attempt)
             earlier = self._grades.get(key)
             if grade != earlier and (self._human or not self._graded(proof, attempt)):

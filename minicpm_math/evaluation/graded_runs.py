@@ -1,12 +1,12 @@
 """Join runs' proofs with their grades, once for each grader and rubric."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from minicpm_math.evaluation.proof_report import GradedProblem, GradedProof
-from minicpm_math.evaluation.submissions import Submission
+from minicpm_math.evaluation.submissions import Submission, standing_grades
 from minicpm_math.runs.folder import RunFolder
 from minicpm_math.runs.records import Grade, Outcome
 
@@ -48,7 +48,7 @@ def graded_runs(proofs: Sequence[Submission]) -> list[GradedRun]:
     found = []
     for (run, own), name in zip(by_run.items(), names, strict=True):
         by_grader: dict[tuple[str, str], list[Grade]] = defaultdict(list)
-        for grade in run.grades():
+        for grade in standing_grades(run, own):
             by_grader[grade.grader, grade.rubric].append(grade)
         label = name if names.count(name) == 1 else str(run.path)
         found += [_graded_run(run, label, own, grades) for grades in by_grader.values()]
@@ -75,7 +75,7 @@ def _graded_run(
         rubric=grades[0].rubric,
         human=grades[0].human,
         scripted=info.scripted,
-        problems=[_problem(key, own, results[key]) for key, own in by_problem.items()],
+        problems=list(_problems(by_problem, results)),
         reviewed=[graded for own in by_problem.values() for graded in own.values()],
         disagreements=sorted(
             split, key=lambda case: (min(case.scores) - max(case.scores), case.problem)
@@ -85,14 +85,18 @@ def _graded_run(
     )
 
 
-def _problem(
-    name: str, proofs: Mapping[Submission, GradedProof], outcome: Outcome
-) -> GradedProblem:
-    """The pool is the run's finalists; a swarm has none, so it is the candidates with a grade."""
-    pool = [
-        graded
-        for proof, graded in proofs.items()
-        if proof.final or (not outcome.finalists and graded.score is not None)
-    ]
-    samples = len(pool) if outcome.ballots and pool else 1
-    return GradedProblem(name, pool, outcome.tokens / samples, outcome.calls / samples)
+def _problems(
+    by_problem: Mapping[str, Mapping[Submission, GradedProof]], results: Mapping[str, Outcome]
+) -> Iterator[GradedProblem]:
+    """The pool is the run's finalists. A swarm has none, so once any proof that it discarded has
+    been graded, the pool is all of its candidates."""
+    discarded = (g for proofs in by_problem.values() for p, g in proofs.items() if not p.final)
+    everything = any(graded.score is not None for graded in discarded)
+    seen: Counter[str] = Counter()
+    for name, proofs in by_problem.items():
+        outcome, statement = results[name], " ".join(next(iter(proofs)).problem.statement.split())
+        pool = [g for p, g in proofs.items() if p.final or (everything and not outcome.finalists)]
+        samples = len(pool) if outcome.ballots and pool else 1
+        seen[statement] += 1
+        cost = outcome.tokens / samples, outcome.calls / samples
+        yield GradedProblem(name, pool, *cost, f"{seen[statement]} {statement}")

@@ -20,8 +20,9 @@ from minicpm_math.inference.dialects import connect
 from minicpm_math.inference.link import Link
 from minicpm_math.inference.prompt import Prompt, shorten, template_hashes
 from minicpm_math.inference.request import Reply
-from minicpm_math.methods.profile import Profile, load_profile, validated
+from minicpm_math.methods.profile import Profile, load_profile
 from minicpm_math.methods.session import Session
+from minicpm_math.methods.settings_files import validated
 from minicpm_math.runs.files import digest, replace_file, slug
 from minicpm_math.runs.folder import RunFolder
 from minicpm_math.runs.records import Outcome, Problem

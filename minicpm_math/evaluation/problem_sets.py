@@ -11,6 +11,7 @@ from minicpm_math.errors import InputError
 from minicpm_math.evaluation.aliases import ALIASES, fetch
 from minicpm_math.evaluation.problem_rows import COLUMNS, problems_from_rows, tidy
 from minicpm_math.evaluation.tables import SUFFIXES, Row, read_rows, read_text
+from minicpm_math.reading.text import natural_order
 from minicpm_math.runs.records import Problem
 
 TEXT_SUFFIXES = (".txt", ".md", ".tex")
@@ -84,7 +85,7 @@ def _load_folder(folder: Path) -> list[list[Problem]]:
         raise InputError(f"{folder} is a run. To continue it: minicpm-math resume {folder}")
     paths = [
         path
-        for path in sorted(folder.glob("*"), key=_natural_order)
+        for path in sorted(folder.glob("*"), key=lambda path: natural_order(path.name))
         if path.is_file() and not re.match(r"\.|(readme|licen[cs]e)\b", path.name, re.I)
     ]
     sets = [_load_table(path, path.stem) for path in paths if path.suffix.lower() in SUFFIXES]
@@ -93,10 +94,6 @@ def _load_folder(folder: Path) -> list[list[Problem]]:
     if not sets:
         raise InputError(f"{folder} holds no {', '.join(TEXT_SUFFIXES + SUFFIXES)} files.")
     return sets
-
-
-def _natural_order(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)]
 
 
 def _text_rows(folder: Path, paths: Sequence[Path]) -> list[Row]:

@@ -28,6 +28,12 @@ class GradedProblem:
     tokens: float = 0
     """What one submission costs: the whole search, or the mean of plain samples."""
     calls: float = 0
+    statement: str = ""
+
+    @property
+    def identity(self) -> str:
+        """What makes it the same problem in another run. Ids are often just row numbers."""
+        return self.statement or self.id
 
     @property
     def scores(self) -> list[float]:
@@ -126,7 +132,7 @@ def summarise(problems: Sequence[GradedProblem]) -> ProofSummary:
     submitted = [problem.submitted for problem in problems if problem.submitted]
     return ProofSummary(
         problems=len(submitted),
-        k=max((len(problem.proofs) for problem in problems), default=0),
+        k=max((len(problem.scores) for problem in problems), default=0),
         missing_grades=sum(len(problem.proofs) - len(problem.scores) for problem in problems),
         categories={
             name: sum(fmean(category(score) == name for score in scores) for scores in submitted)
@@ -144,11 +150,11 @@ def summarise(problems: Sequence[GradedProblem]) -> ProofSummary:
 
 def head_to_head(first: Sequence[GradedProblem], second: Sequence[GradedProblem]) -> HeadToHead:
     """Compare on the problems that both runs have grades for."""
-    before = {problem.id: fmean(problem.submitted) for problem in first if problem.submitted}
+    before = {p.identity: fmean(p.submitted) for p in first if p.submitted}
     gaps = {
-        problem.id: round(fmean(problem.submitted) - before[problem.id], 9)
+        problem.id: round(fmean(problem.submitted) - before[problem.identity], 9)
         for problem in second
-        if problem.submitted and problem.id in before
+        if problem.submitted and problem.identity in before
     }
     return HeadToHead(
         better=[name for name, gap in gaps.items() if gap > 0],

@@ -55,9 +55,14 @@ def _by_grader(runs: Sequence[GradedRun]) -> list[list[GradedRun]]:
 
 
 def _per_problem(runs: Sequence[GradedRun]) -> Table:
-    cells = [{problem.id: _cell(problem) for problem in run.problems} for run in runs]
-    ids = dict.fromkeys(name for column in cells for name in column)
-    rows = ([name, *(column.get(name, "") for column in cells)] for name in ids)
+    cells = [{problem.identity: _cell(problem) for problem in run.problems} for run in runs]
+    ids: dict[str, dict[str, None]] = {}
+    for problem in (problem for run in runs for problem in run.problems):
+        ids.setdefault(problem.identity, {})[problem.id] = None
+    rows = (
+        [" = ".join(names), *(column.get(identity, "") for column in cells)]
+        for identity, names in ids.items()
+    )
     return text_table(["Problem", *(run.name for run in runs)], rows)
 
 
@@ -109,6 +114,8 @@ def _head_to_head(before: GradedRun, after: GradedRun) -> Iterator[Text]:
             for word, ids in asdict(result).items()
         ]
         yield plain(f"{after.name} against {before.name}: {'; '.join(parts)}.")
+    else:
+        yield plain(f"{after.name} and {before.name} have no graded statement in common.", "yellow")
 
 
 def verifier_table(title: str, errors: VerifierErrors, sound_from: float) -> Table:
@@ -128,7 +135,12 @@ def _caveats(run: GradedRun) -> Iterator[str]:
     if run.unfinished:
         yield f"unfinished problems, left out: {run.unfinished}. `minicpm-math resume` ends them."
     if missing := summarise(run.problems).missing_grades:
-        yield f"proofs with no grade, left out and not counted as 0: {missing}."
+        yield f"proofs with no grade, left out and not counted as 0: {missing}. Grade again."
+    if unseen := sum(p.score is None and p.accepted is not None for p in run.reviewed):
+        yield (
+            f"reviewed proofs with no grade: {unseen}. Without those that it rejected, a verifier "
+            "looks more lenient than it is; `grade --all-candidates` includes them."
+        )
     if run.unreadable:
         yield f"grades that could not be read: {run.unreadable}. Grade again to ask for them."
     if run.disagreements:

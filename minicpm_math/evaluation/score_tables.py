@@ -21,6 +21,8 @@ def report(
     if gaps:
         headings = ["Paired by problem", "Problems", "Gap (points)", "95% interval"]
         yield text_table(headings, map(_gap_row, gaps))
+    elif len({summary.name for summary in summaries}) > 1:
+        yield plain("No two of these share enough problems to be compared.", "yellow")
     for note in (*notes, *(note for summary in summaries for note in _caveats(summary))):
         yield plain(note, "yellow")
 

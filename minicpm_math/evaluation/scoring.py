@@ -116,7 +116,7 @@ async def _hold_vote(problem: SampledProblem, checker: Checker) -> Vote:
     for place, sample in enumerate(voters if 2 * len(right) <= len(voters) else ()):
         if sample.verdict != "equal":
             wrong[sample.answer or ""].append(place)
-    buckets = [right, *await _merge_equal(wrong, checker)]
+    buckets = [right, *await merge_equal(wrong, checker)]
     most = max(map(len, buckets))
     leaders = [min(bucket) for bucket in buckets if len(bucket) == most]
     first = voters[min(leaders)]
@@ -132,7 +132,7 @@ def _in_finishing_order(samples: list[Sample]) -> list[Sample]:
     return samples
 
 
-async def _merge_equal(places: dict[str, list[int]], checker: Checker) -> list[list[int]]:
+async def merge_equal(places: dict[str, list[int]], checker: Checker) -> list[list[int]]:
     if len(places) < 2:
         return list(places.values())
     alike: dict[Hashable, list[str]] = defaultdict(list)

@@ -10,7 +10,7 @@ from minicpm_math.evaluation.problem_sets import load_problems
 from minicpm_math.evaluation.rubrics import material
 from minicpm_math.runs.files import digest
 from minicpm_math.runs.folder import RunFolder
-from minicpm_math.runs.records import Outcome, Problem
+from minicpm_math.runs.records import Grade, Outcome, Problem, proof_digest
 from minicpm_math.runs.state import CandidateState, ProblemState
 
 NO_PROOF = "none"
@@ -80,8 +80,7 @@ def _of_problem(
     run: RunFolder, problem: Problem, outcome: Outcome, state: ProblemState
 ) -> Iterator[Submission]:
     for name, candidate in state.candidates.items():
-        # Plain samples have ballots, and nothing chooses between them.
-        selected = name == outcome.candidate and not outcome.ballots
+        selected = name == outcome.submitted
         final = selected or name in outcome.finalists
         text = candidate.text.strip()
         yield Submission(run, problem, name, text, final, selected, _verdict(candidate))
@@ -97,6 +96,16 @@ def _verdict(candidate: CandidateState) -> bool | None:
         return True
     objected = any(review.verdict == "object" for review in candidate.reviews.values())
     return False if objected or candidate.stage == "rejected" else None
+
+
+def standing_grades(run: RunFolder, proofs: Iterable[Submission]) -> list[Grade]:
+    """The run's grades for those of `proofs` that are its own, as their texts now are."""
+    digests = {(p.problem.id, p.candidate): proof_digest(p.text) for p in proofs if p.run is run}
+    return [
+        grade
+        for grade in run.grades()
+        if (key := (grade.problem, grade.candidate)) in digests and grade.is_of(digests[key])
+    ]
 
 
 def to_grade(

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Literal
 
 from minicpm_math.runs.records import Channel
@@ -28,7 +28,8 @@ class Marks:
         closing = after.partition(answer)[0]
         if not found or not closing.strip():
             return cls(opened=prompt.rstrip().endswith(cls().opening.strip()))
-        opening = before[len(commonprefix([prompt, before])) :]  # noqa: RUF071
+        shared = takewhile(lambda pair: pair[0] == pair[1], zip(prompt, before, strict=False))
+        opening = before[len(list(shared)) :]
         if opening.strip():
             return cls(opening, closing)
         return cls(closing=closing, opened=True)

@@ -33,8 +33,7 @@ async def connect(link: Link, model: str | None, flag: str = "--model") -> Serve
             waited_s += error.retry_after_s or _BUSY_FOR_S
             if not error.retry_after_s or waited_s > _BUSY_FOR_S:
                 raise type(error)(
-                    f"{str(error).rstrip('.')}. Start the server or correct its address; "
-                    "`minicpm-math check` tests a set-up."
+                    f"{str(error).rstrip('.')}. Start the server, or correct its address."
                 ) from None
             await asyncio.sleep(error.retry_after_s)
 

@@ -53,7 +53,7 @@ def from_response(
         sent = "authorization" in response.request.headers
         return InputError(
             f"{url} {'refused the API key' if sent else 'needs an API key'} ({status}). "
-            "Give its key with --api-key, or --verifier-api-key for the second model."
+            "Give its key with --api-key (--verifier-api-key if it is the --verifier-base-url)."
         )
     if response.is_redirect:
         target = redact(response.headers.get("location", "another address"))

@@ -41,6 +41,8 @@ class Prompt:
 
     def _field(self, found: re.Match[str]) -> str:
         """An empty field takes the blank lines before it along."""
+        if found[2] not in self.fields:
+            raise KeyError(f"No value for {found[0].strip()} in the prompt {self.template[:60]!r}")
         return found[1] + text if (text := self.fields[found[2]]) else ""
 
     @property

@@ -214,8 +214,9 @@ class Pool:
                     await asyncio.sleep(_RELIEVE_EVERY_S)
                     for seat in self._seats:
                         seat.relieve()
-        except* MiniCPMMathError as failures:
-            raise failures.exceptions[0] from None
+        except ExceptionGroup as failures:
+            # Before Python 3.11.4, what `except*` raises is wrapped in a group again.
+            raise failures.exceptions[0] from failures
 
     async def _await_latecomer(self, url: str) -> None:
         server = None

@@ -16,7 +16,7 @@ from minicpm_math.methods.profile import Profile
 from minicpm_math.runs.state import CallState, ProblemState
 
 _PROOF_WRITERS = ("prover", "refiner")
-_WRITERS = (*_PROOF_WRITERS, "solver", "coder")
+WRITERS = (*_PROOF_WRITERS, "solver", "coder")
 _CHECKING_SHARE = 0.25
 _WRITE_UP_SHARE = 0.25
 # A thought with less of the budget than this would end in a guess.
@@ -48,7 +48,7 @@ class Purse:
         unbounded = budget + 1
         whole = min((request.max_tokens or unbounded) + request.finish_tokens, context or unbounded)
         wanted = max(1, whole - call.tokens)
-        enough = wanted if role in _WRITERS else min(wanted, budget * _CHECKING_SHARE / 2)
+        enough = wanted if role in WRITERS else min(wanted, budget * _CHECKING_SHARE / 2)
         while (free := self._free(role, budget)) < enough and self._limits:
             self._released.clear()
             await self._released.wait()
@@ -75,7 +75,7 @@ class Purse:
         return min(int(budget * _CHECKING_SHARE), (self._profile.verifiers + 1) * review)
 
     def _least(self, role: str, budget: int) -> int:
-        least = int(budget * _LEAST_THOUGHT_SHARE) if role in _WRITERS else LEAST_REPLY
+        least = int(budget * _LEAST_THOUGHT_SHARE) if role in WRITERS else LEAST_REPLY
         return max(1, min(least, self._profile.tokens_for(role) or least))
 
 

@@ -1,12 +1,14 @@
 """The methods, by the name under which a run records them."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from importlib import import_module
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from minicpm_math.runs.records import Outcome
 
 if TYPE_CHECKING:
+    from minicpm_math.methods.profile import Profile
     from minicpm_math.methods.session import Session
 
 Method = Callable[["Session"], Awaitable[Outcome]]
@@ -25,9 +27,15 @@ METHODS = PROOF_METHODS | {
 }
 
 STEERABLE = ("swarm", "vote", "lanes", "deep")
-"""Those to which a person can add provers or solvers."""
+"""Those that heed `session.added` and `session.rejections`."""
 
 
 def method_named(name: str) -> Method:
     method: Method = resolve_name(f"{__package__}.{METHODS[name]}")
     return method
+
+
+def most_calls(name: str, profile: "Profile") -> Mapping[str, int] | None:
+    """By role, from the function of this name in the method's module, if it has one."""
+    module = import_module(f"{__package__}.{METHODS[name].partition(':')[0]}")
+    return module.most_calls(profile) if hasattr(module, "most_calls") else None

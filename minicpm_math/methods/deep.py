@@ -12,6 +12,7 @@ from minicpm_math.methods.deep_lane import JUDGE, refined, run_lane
 from minicpm_math.methods.drafting import guidance, objections_to, written_up
 from minicpm_math.methods.extension import extended_proof
 from minicpm_math.methods.notebook import Notebook, dead_end, sound_lemmas
+from minicpm_math.methods.profile import Profile
 from minicpm_math.methods.selector import select
 from minicpm_math.methods.session import Session
 from minicpm_math.runs.records import Outcome
@@ -113,3 +114,16 @@ async def _check_answer(session: Session, proof: Candidate, accepted: Sequence[C
         session, proof, session.profile.verifiers + session.profile.extra_verifiers + 1, ["cases"]
     )
     conclude(session, proof, passed=found.verdict == "pass")
+
+
+def most_calls(profile: Profile) -> dict[str, int]:
+    """The merge is one more lane, and each draft or repair is written and then rechecked."""
+    lanes = profile.provers + 1
+    proofs, finalists = lanes * (profile.rounds + 1), min(lanes, MOST_FINALISTS)
+    return {
+        "prover": 2 * proofs,
+        "scribe": proofs + profile.provers,
+        "verifier": proofs * (profile.verifiers + profile.extra_verifiers) + profile.provers,
+        "lab": proofs * (profile.lab + 2 * profile.exact_checks),
+        "judge": proofs + 2 * lanes + finalists * (finalists - 1),
+    }

@@ -9,6 +9,7 @@ from minicpm_math.methods.crew import together
 from minicpm_math.methods.drafting import guidance, repair
 from minicpm_math.methods.extension import replaces_proof
 from minicpm_math.methods.keep_rule import keep
+from minicpm_math.methods.profile import Profile
 from minicpm_math.methods.refinement import CLEAR_OR_DEFECT, Round
 from minicpm_math.methods.selector import blind_order, select
 from minicpm_math.methods.session import Session
@@ -86,3 +87,14 @@ async def _after_steering(session: Session, proof: Candidate) -> Candidate:
         proof = repaired
         await Round(session, proof, round_).assess()
     return proof
+
+
+def most_calls(profile: Profile) -> dict[str, int]:
+    """Every call has a recheck. A round has three reviews, up to four calls on their doubts,
+    fusion and audit; a lane also has its lazy check and the keep rule's four votes."""
+    lanes, rounds = profile.provers, profile.rounds
+    return {
+        "prover": 2 * lanes * (2 + rounds),
+        "verifier": 2 * lanes * (1 + 9 * rounds),
+        "judge": 2 * lanes * (4 + lanes - 1),
+    }

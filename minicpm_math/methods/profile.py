@@ -1,25 +1,21 @@
 """A profile: every setting that changes what a run produces."""
 
-import difflib
-import tomllib
-from collections.abc import Mapping
 from importlib.resources import files
+from math import inf
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from minicpm_math.errors import InputError
-from minicpm_math.methods.catalogue import PROOF_METHODS
+from minicpm_math.methods.catalogue import PROOF_METHODS, most_calls
+from minicpm_math.methods.settings_files import read_settings, validated
 from minicpm_math.runs.records import Mode
 
 DEFAULT_PROFILE = "standard"
 DEFAULT_CONTEXT = 131_072
 MOST_ATTEMPTS = 1024
 MOST_TOKENS = 100_000_000
-_MOST_SETTINGS_BYTES = 2**20
-
-M = TypeVar("M", bound=BaseModel)
 
 
 def _token_count(value: object) -> object:
@@ -106,56 +102,17 @@ class Profile(BaseModel):
         }
         return self.capped(own.get(role))
 
-    def ceiling(self, mode: Mode, context: int | None = None) -> int:
-        """About the most tokens that one problem can take, if every call ran to its limit."""
-        whole = context or DEFAULT_CONTEXT
-
-        def most(role: str) -> int:
-            return min(
-                whole, (self.tokens_for(role) or whole) + (self.capped(self.finish_tokens) or 0)
-            )
-
-        if mode == "solve":
-            total = (self.solvers + self.coders) * most("solver")
-        elif self.method == "lanes":
-            lane = 2 * most("prover") + self.rounds * (most("prover") + 8 * most("verifier"))
-            total = 2 * self.provers * lane + self.provers**2 * most("judge")
-        else:
-            checks = self.verifiers * most("verifier") + (self.lab + 2 * self.exact_checks) * most(
-                "lab"
-            )
-            attempts = self.provers + self.rounds * self.repairs
-            total = attempts * (most("prover") + most("scribe") + checks)
+    def ceiling(self, mode: Mode, context: int | None = None) -> int | None:
+        """About the tokens that one problem takes if no proof passes and every call runs to its
+        limit. None for a method that does not say how many calls it makes."""
+        whole, finish = context or DEFAULT_CONTEXT, self.capped(self.finish_tokens) or 0
+        if (calls := most_calls("vote" if mode == "solve" else self.method, self)) is None:
+            return self.budget
+        total = sum(
+            count * min(whole, (self.tokens_for(role) or whole) + finish)
+            for role, count in calls.items()
+        )
         return min(total, self.budget or total)
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    """A TOML file's keys, spelled as ours are: `Top-P` is `top_p`."""
-    try:
-        if path.stat().st_size > _MOST_SETTINGS_BYTES:
-            raise InputError(f"{path} is over 1 MB, too large to be a settings file.")
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"Cannot read {path} as UTF-8 TOML: {error}.") from None
-    return {key.lower().replace("-", "_"): value for key, value in table.items()}
-
-
-def validated(kind: type[M], values: Mapping[str, Any], source: str) -> M:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-    key = str(error["loc"][0])
-    if error["type"] != "extra_forbidden":
-        reason = error["msg"].removeprefix("Value error, ")
-        raise InputError(f"{source}: `{key}` is not valid. {reason}.")
-    raise unknown_key(key, list(kind.model_fields), source)
-
-
-def unknown_key(key: str, known: list[str], source: str) -> InputError:
-    close = difflib.get_close_matches(key, known, n=1)
-    advice = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(known)}."
-    return InputError(f"{source}: unknown key `{key}`. {advice}")
 
 
 def _builtin_paths() -> dict[str, Path]:
@@ -165,7 +122,7 @@ def _builtin_paths() -> dict[str, Path]:
 
 def builtin_profiles() -> list[Profile]:
     """Cheapest first."""
-    return sorted(map(load_profile, _builtin_paths()), key=lambda p: p.ceiling("prove"))
+    return sorted(map(load_profile, _builtin_paths()), key=lambda p: p.ceiling("prove") or inf)
 
 
 def load_profile(choice: str) -> Profile:

@@ -9,6 +9,7 @@ from minicpm_math.methods.candidates import Candidate, ranked, submit
 from minicpm_math.methods.checking import check
 from minicpm_math.methods.crew import Crew
 from minicpm_math.methods.drafting import draft, repair, rewritten
+from minicpm_math.methods.profile import Profile
 from minicpm_math.methods.session import Session
 from minicpm_math.methods.swarm_policy import Doubt
 from minicpm_math.runs.records import Outcome
@@ -131,3 +132,13 @@ class _Swarm:
         self.open.remove(call)
         if failed:
             self._doubt.fail(self._session.state.calls[call].tokens)
+
+
+def most_calls(profile: Profile) -> dict[str, int]:
+    proofs = profile.provers + profile.rounds * profile.repairs
+    return {
+        "prover": proofs,
+        "scribe": proofs,
+        "verifier": proofs * (profile.verifiers + profile.extra_verifiers),
+        "lab": proofs * (profile.lab + 2 * profile.exact_checks),
+    }

@@ -10,4 +10,10 @@ GIVEN = "given"
 
 async def verify(session: Session) -> Outcome:
     assert session.problem.proof is not None
-    return submit(await check(session, propose(session, GIVEN, session.problem.proof, None)))
+    proof = await check(session, propose(session, GIVEN, session.problem.proof, None))
+    if not proof.objected and any(review.verdict == "none" for review in proof.reviews):
+        session.note(
+            "No flaw was found, but a verifier gave no readable verdict. "
+            "If it ran out of tokens, raise --max-tokens or `verifier_tokens`."
+        )
+    return submit(proof)

@@ -5,6 +5,7 @@ from collections import deque
 
 from minicpm_math.methods.ballots import Tally, coder, solver
 from minicpm_math.methods.crew import Crew
+from minicpm_math.methods.profile import Profile
 from minicpm_math.methods.session import Session
 from minicpm_math.methods.vote_policy import Poll, rule_of
 from minicpm_math.runs.records import Ballot, Outcome
@@ -68,3 +69,7 @@ async def _next(crew: Crew[Ballot], within_s: float | None) -> Ballot | None:
             return await crew.next()
     except TimeoutError:
         return None
+
+
+def most_calls(profile: Profile) -> dict[str, int]:
+    return {"solver": profile.solvers, "coder": profile.coders}

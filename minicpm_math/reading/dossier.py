@@ -1,14 +1,13 @@
 """One proof with all that is known for and against it. Screens and exports both show this."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Literal
 
 from minicpm_math.errors import InputError
 from minicpm_math.runs import events as ev
 from minicpm_math.runs.folder import RunFolder
-from minicpm_math.runs.records import Grade, Outcome, Problem
+from minicpm_math.runs.records import Grade, Outcome, Problem, proof_digest
 from minicpm_math.runs.state import CandidateState, ProblemState, ScriptState
 
 Tone = Literal["good", "bad", "plain"]
@@ -31,7 +30,8 @@ class Evidence:
     code: str = ""
     output: str = ""
     call: str | None = None
-    human: bool = False
+    person: str | None = None
+    """Who gave this grade, if no model did."""
 
     @property
     def sign(self) -> str:
@@ -58,8 +58,8 @@ class Dossier:
 
     @property
     def own_grades(self) -> list[Grade]:
-        key = self.problem.id, self.candidate_id
-        return [grade for grade in self.grades if (grade.problem, grade.candidate) == key]
+        key, digest = (self.problem.id, self.candidate_id), proof_digest(self.text)
+        return [g for g in self.grades if (g.problem, g.candidate) == key and g.is_of(digest)]
 
     @property
     def caveats(self) -> list[str]:
@@ -70,6 +70,11 @@ class Dossier:
         if any(step.action not in ("pause", "unpause") for step in self.state.steering):
             lines.append("A person steered the search.")
         return lines
+
+    @property
+    def heading(self) -> str:
+        """A lone problem's id is just "problem"."""
+        return "Problem" if self.problem.id == "problem" else f"Problem {self.problem.id}"
 
     @property
     def origin(self) -> str:
@@ -101,7 +106,7 @@ def _grade(grade: Grade) -> Evidence:
     ]
     title = f"Grade {score} by {grade.grader} ({', '.join(filter(None, details))})"
     tone: Tone = "plain" if grade.score is None else "good" if grade.score == 7 else "bad"
-    return Evidence(title, grade.reason, tone, human=grade.human)
+    return Evidence(title, grade.reason, tone, person=grade.grader if grade.human else None)
 
 
 def _review(review: ev.Reviewed, call: str | None) -> Iterator[Evidence]:
@@ -131,11 +136,6 @@ def _script(call: str, script: ScriptState) -> Evidence:
     return Evidence(f"Lab script {ending}", code=script.code, output=output, call=call)
 
 
-def mean_score(grades: Sequence[Grade], *, human: bool) -> float | None:
-    scores = [grade.score for grade in grades if grade.human == human and grade.score is not None]
-    return fmean(scores) if scores else None
-
-
 def _main_candidate(outcome: Outcome | None) -> str | None:
     """The proof that stands for a problem: the one submitted, or else the first sample."""
     return (outcome.candidate or next(iter(outcome.finalists), None)) if outcome else None
@@ -143,9 +143,21 @@ def _main_candidate(outcome: Outcome | None) -> str | None:
 
 def read_dossiers(folder: RunFolder, problem: Problem) -> list[Dossier]:
     """Every proof of a stored problem: the one that stands for it, then the others in order."""
-    state = folder.journal(problem.id).read()
-    grades = [grade for grade in folder.grades() if grade.problem == problem.id]
-    scripted, main = folder.info().scripted, _main_candidate(state.outcome)
+    return _dossiers(folder, problem, grades_by_problem(folder), folder.info().scripted)
+
+
+def grades_by_problem(folder: RunFolder) -> dict[str, list[Grade]]:
+    found: dict[str, list[Grade]] = {}
+    for grade in folder.grades():
+        found.setdefault(grade.problem, []).append(grade)
+    return found
+
+
+def _dossiers(
+    folder: RunFolder, problem: Problem, graded: Mapping[str, list[Grade]], scripted: bool
+) -> list[Dossier]:
+    state, grades = folder.journal(problem.id).read(), graded.get(problem.id, [])
+    main = _main_candidate(state.outcome)
     names = sorted(state.candidates, key=lambda name: name != main)
     return [Dossier(problem, state, name, grades, scripted) for name in names]
 
@@ -160,8 +172,9 @@ def select_dossiers(
             raise InputError(f"The run has no problem {name!r}. It has {_some(list(problems))}.")
     selected: list[Dossier] = []
     seen: dict[str, None] = {}
+    grades, scripted = grades_by_problem(folder), folder.info().scripted
     for name in problem_ids or problems:
-        dossiers = read_dossiers(folder, problems[name])
+        dossiers = _dossiers(folder, problems[name], grades, scripted)
         seen |= dict.fromkeys(dossier.candidate_id for dossier in dossiers)
         selected += [d for d in dossiers if candidate in (None, d.candidate_id)][:1]
     if not selected and seen:

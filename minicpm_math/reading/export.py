@@ -29,7 +29,10 @@ def format_of(path: Path) -> Format:
     for candidate in FORMATS.values():
         if path.suffix.lower() in candidate.suffixes:
             return candidate
-    raise InputError(f"Cannot tell a format from the name {path}. End it in .html, .md or .tex.")
+    raise InputError(
+        f"Cannot tell a format from the name {path}. End it in .html, .md or .tex. "
+        "For a PDF, print the .html from a browser."
+    )
 
 
 def save(document: str, path: Path, *, replace: bool = False) -> None:

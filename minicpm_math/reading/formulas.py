@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 _ENVIRONMENT = r"(?:equation|align|gather|multline|eqnarray)\*?"
 # No body may hold its own opener, so an unclosed opener costs only the way to the next one.
+# The groups are atomic because possessive repeats match wrongly before Python 3.11.5.
 _NEXT = re.compile(
     rf"""
       (?P<code>^[ \t]*```(?s:.*?)(?:^[ \t]*```|\Z) | (?<!`)`[^`\n]+`(?!`))
-    | \\\[ (?P<brackets>(?:[^\\]|\\[^\[\]])++) \\\]
-    | \\\( (?P<parentheses>(?:[^\\]|\\[^()])++) \\\)
-    | \$\$ (?P<dollars>(?:[^\\$\n]|\\(?s:.)|\$(?!\$)|\n(?![ \t]*\n))++) \$\$
-    | \$ (?P<dollar>(?:[^\\$\n]|\\(?s:.)|\n(?![ \t]*\n))++) \$ (?!\d)
+    | \\\[ (?P<brackets>(?>(?:[^\\]|\\[^\[\]])+)) \\\]
+    | \\\( (?P<parentheses>(?>(?:[^\\]|\\[^()])+)) \\\)
+    | \$\$ (?P<dollars>(?>(?:[^\\$\n]|\\(?s:.)|\$(?!\$)|\n(?![ \t]*\n))+)) \$\$
+    | \$ (?P<dollar>(?>(?:[^\\$\n]|\\(?s:.)|\n(?![ \t]*\n))+)) \$ (?!\d)
     | (?P<environment>\\begin\{{{_ENVIRONMENT}\}}
-        (?:[^\\]|\\(?!(?:begin|end)\{{{_ENVIRONMENT}\}}))++ \\end\{{{_ENVIRONMENT}\}})
+        (?>(?:[^\\]|\\(?!(?:begin|end)\{{{_ENVIRONMENT}\}}))+) \\end\{{{_ENVIRONMENT}\}})
     | \\[\\$]
     """,
     re.VERBOSE | re.MULTILINE,

@@ -53,7 +53,7 @@ def to_latex(dossiers: Sequence[Dossier]) -> str:
 
 def _document(dossier: Dossier) -> str:
     blocks = [
-        rf"\section*{{Problem {_escape(' '.join(dossier.problem.id.split()))}}}",
+        rf"\section*{{{_escape(' '.join(dossier.heading.split()))}}}",
         latex_text(dossier.problem.statement),
         rf"\subsection*{{{_escape(' '.join(dossier.origin.split()))}}}",
         rf"\emph{{{' '.join(dossier.caveats)}}}",

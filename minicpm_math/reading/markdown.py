@@ -19,7 +19,7 @@ def to_markdown(dossiers: Sequence[Dossier]) -> str:
 
 def _document(dossier: Dossier) -> str:
     blocks = [
-        f"# Problem {_escape(' '.join(dossier.problem.id.split()))}",
+        f"# {_escape(' '.join(dossier.heading.split()))}",
         markdown_text(dossier.problem.statement),
         f"## {_escape(' '.join(dossier.origin.split()))}",
         f"*{' '.join(dossier.caveats)}*",

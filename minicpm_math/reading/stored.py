@@ -30,6 +30,10 @@ class Run:
         )
 
     @property
+    def resumable(self) -> bool:
+        return self.state == "stopped" and self.info is not None and not self.info.scripted
+
+    @property
     def models(self) -> str:
         servers = self.info.servers if self.info else ()
         return ", ".join(dict.fromkeys(server.model for server in servers))

@@ -10,3 +10,9 @@ UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069
 def printable(text: str) -> str:
     """`text` without control characters, except newline and tab."""
     return UNPRINTABLE.sub("", text)
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts P2 before P10."""
+    parts = re.findall(r"[0-9]+|[^0-9]+", name.casefold())
+    return [(len(part), part) if "0" <= part[0] <= "9" else (0, part) for part in parts]

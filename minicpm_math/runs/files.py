@@ -15,10 +15,10 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StorageError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Free some space or fix its permissions, then resume the run."
-        ) from error
+        advice = "Free some space or fix its permissions, then try again."
+        if isinstance(error, FileNotFoundError | NotADirectoryError):
+            advice = "Check that its folder exists."
+        raise StorageError(f"Cannot write {path}: {error.strerror or error}. {advice}") from error
 
 
 def replace_file(path: Path, data: bytes, *, durable: bool = True) -> None:

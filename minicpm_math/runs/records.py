@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from minicpm_math.runs.files import digest
+
 Mode = Literal["prove", "solve"]
 Channel = Literal["thinking", "answer"]
 ModelName = Literal["main", "verifier"]
@@ -89,6 +91,13 @@ class Outcome:
     correct: bool | None = None
     """Whether `answer` equals the gold answer; None without one, or if servers left no answer."""
     undecided: bool = False
+    digests: dict[str, str] = field(default_factory=dict)
+    """The `proof_digest` of each candidate."""
+
+    @property
+    def submitted(self) -> str | None:
+        """Plain samples have ballots, and nothing chooses between them."""
+        return None if self.ballots else self.candidate
 
     @property
     def complete(self) -> bool:
@@ -108,6 +117,16 @@ class Grade:
     attempt: int = 1
     """Which of the grader's independent passes this is."""
     human: bool = False
+    digest: str = ""
+    """The `proof_digest` of the text that was graded. Without one, it is of any text."""
+
+    def is_of(self, digest: str) -> bool:
+        """A problem that is done again gives its new proofs the old ids."""
+        return self.digest in ("", digest)
+
+
+def proof_digest(text: str) -> str:
+    return digest(text.strip())
 
 
 @dataclass(frozen=True, slots=True)

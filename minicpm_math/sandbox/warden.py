@@ -112,8 +112,19 @@ def _watch(
                 return "killed", reason
     finally:
         if not reaped:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            _kill(pid)
+
+
+def _kill(pid: int) -> None:
+    """Under bubblewrap the script is a descendant, and would go on writing for a moment."""
+    descendants = psutil.Process(pid).children(recursive=True)
+    os.kill(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+    for process in descendants:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.001)
 
 
 def _outcome(code: int) -> tuple[Exit, str]:

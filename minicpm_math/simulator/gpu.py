@@ -23,7 +23,6 @@ class Counters:
 
     generated_tokens: int = 0
     """Everything decoded, including what a cancelled call never received."""
-    streamed_tokens: int = 0
     prompt_tokens: int = 0
     cached_tokens: int = 0
     gpu_seconds: float = 0.0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from minicpm_math.answers.checker import Checker
 from minicpm_math.errors import InputError
 from minicpm_math.evaluation.samples import SampledProblem, SavedSamples
-from minicpm_math.evaluation.scoring import _merge_equal, read_sources, score
+from minicpm_math.evaluation.scoring import merge_equal, read_sources, score
 
 RIGHT = "0"
 """The bucket of every correct answer. Policies only ever compare buckets with each other."""
@@ -81,6 +81,6 @@ async def _bucketed(problem: SampledProblem, checker: Checker) -> tuple[Sample, 
             buckets[place] = RIGHT
         elif sample.votes and sample.answer:
             wrong[sample.answer].append(place)
-    for number, places in enumerate(await _merge_equal(wrong, checker), 1):
+    for number, places in enumerate(await merge_equal(wrong, checker), 1):
         buckets |= dict.fromkeys(places, str(number))
     return tuple(Sample(buckets.get(place), s.tokens or 0) for place, s in enumerate(samples))

@@ -101,7 +101,6 @@ class Reply:
         return _event(chunk | self._progress(0))
 
     def _chunk(self, start: int, stop: int, finish: str | None) -> bytes:
-        self.gpu.counters.streamed_tokens += stop - start
         choice = self._choice(start, stop, finish)
         if self.dialect != "vllm" and self.chat and not choice["delta"]:
             return b""

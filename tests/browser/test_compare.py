@@ -6,6 +6,7 @@ from support.piloting import LARGE, SMALL
 from support.stored_runs import REPAIR
 
 from minicpm_math.runs.folder import RunFolder
+from minicpm_math.runs.records import Grade
 
 
 @pytest.fixture
@@ -182,3 +183,16 @@ async def test_changes_show_without_colour(reading, monkeypatch):
         await person.sees("DIFF")
         await person.presses("c")
         await person.until(lambda: "a product of neighbours" in marked(person, "reverse"))
+
+
+async def test_blind_mode_hides_another_persons_grade(browsing, runs):
+    theirs = Grade("squares", "R1", "a second reader", 6, "Nearly whole.", human=True)
+    RunFolder(runs / "swarm").add_grade(theirs)
+    async with browsing(runs / "swarm") as person:
+        await person.sees("Problems", "Nearly whole.")
+        await person.presses("b")
+        await person.sees("BLIND")
+        assert " 6 " not in person.screen
+        await person.presses("enter")
+        await person.sees("Claim.")
+        assert not any(word in person.screen for word in ("Nearly whole", "/7", "second reader"))

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support.scripted import PASS, PROOF, SECOND_URL, URL, run_one, scripted
 
-from minicpm_math.engine.job import read_text, text_or_path
+from minicpm_math.engine.inputs import read_text, text_or_path
 from minicpm_math.engine.settings import load_settings
 from minicpm_math.errors import InputError
 from minicpm_math.methods.profile import builtin_profiles

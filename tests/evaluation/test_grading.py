@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 
 import pytest
 from support.benchmarking import cli, grader, serving, shown, write_jsonl
@@ -6,7 +7,7 @@ from support.benchmarking import cli, grader, serving, shown, write_jsonl
 from minicpm_math.evaluation.grading import Grading, Plan, grader_settings
 from minicpm_math.runs import events as ev
 from minicpm_math.runs.folder import RunFolder
-from minicpm_math.simulator.model import Fault
+from minicpm_math.simulator.model import Fault, Script
 from minicpm_math.simulator.server import SimulatedServer
 
 
@@ -174,3 +175,45 @@ def test_a_mistyped_grader_leaves_no_grades(runs):
     with serving(judge()) as url:
         ran = cli("grade", runs, "--base-url", url, "--model", "jugde")
     assert (ran.status, scores(runs / "single")) == (2, {})
+
+
+def write_proofs(folder, statements, text, *flags):
+    data = write_jsonl(folder.with_suffix(".jsonl"), [{"problem": s} for s in statements])
+    server = SimulatedServer(lambda ask: Script("Hm.", f"{text} {ask.call}"), name="writer")
+    with serving(server) as url:
+        fixed = ("--mode", "prove", "--verifiers", 0, "--seed", 1, "--out", folder)
+        ran = cli("bench", data, *fixed, "--base-url", url, *(flags or ("--provers", 1)))
+    assert ran.status == 0, ran.err
+
+
+def test_a_proof_that_is_done_again_does_not_keep_the_old_grade(tmp_path):
+    run = tmp_path / "run"
+    write_proofs(run, ["Show this."], "A sound proof.")
+    with serving(judge()) as url:
+        assert cli("grade", run, "--base-url", url, "--json").json["runs"][0]["mean_score"] == 7
+        shutil.rmtree(run / "journal")
+        (run / "results.jsonl").unlink()
+        write_proofs(run, ["Show this."], "A weak proof.")
+        assert "no grades yet" in cli("report", run).err
+        assert "Grade 7" not in cli("export", run, "--format", "html").out
+        assert cli("grade", run, "--base-url", url, "--json").json["runs"][0]["mean_score"] == 1
+
+
+def test_runs_are_paired_by_statement_and_not_by_row_number(tmp_path):
+    runs = tmp_path / "a", tmp_path / "b"
+    write_proofs(runs[0], ["Show this.", "Show that."], "A weak proof.")
+    write_proofs(runs[1], ["Show more.", "Show  this."], "A sound proof.")
+    with serving(judge()) as url:
+        (compared,) = cli("grade", *runs, "--base-url", url, "--json").json["comparisons"]
+    assert (compared["better"], compared["worse"], compared["level"]) == (["2"], [], [])
+    assert "1 = 2" in cli("report", *runs).out
+
+
+def test_attempts_added_after_grading_are_reported_as_ungraded(tmp_path):
+    run = tmp_path / "run"
+    write_proofs(run, ["Show this."], "A sound proof.", "--provers", 2)
+    with serving(judge()) as url:
+        cli("grade", run, "--base-url", url, "--all-candidates")
+    write_proofs(run, ["Show this."], "A sound proof.", "--provers", 5)
+    (report,) = cli("report", run, "--json").json["runs"]
+    assert (report["k"], report["missing_grades"]) == (2, 3)

@@ -43,7 +43,11 @@ def test_a_broken_stream_goes_on_from_its_saved_text(dialect, kind):
     outcome, state = clock.run(run_one(server, **ONE))
     assert (outcome.answer, outcome.calls) == ("4", 1)
     assert str(state.calls["S1"].thinking).strip() == str(whole.calls["S1"].thinking).strip()
-    assert server.counters.generated_tokens < 1.05 * whole.tokens or kind == "stall"
+    assert outcome.tokens == whole.tokens
+    assert "".join(ask.prefix for ask in server.asks[1:]).split()
+    # A stalled server goes on generating tokens that it never sends.
+    if kind != "stall":
+        assert server.counters.generated_tokens < 1.05 * whole.tokens
 
 
 def test_a_plain_server_is_shown_the_saved_text():

@@ -1,6 +1,6 @@
 """Store a scripted run of each method: `python tests/formats/record.py FOLDER`.
 
-Do this once for each new run format. Never record an old format's runs again.
+FOLDER is named after the run format. A run that is already there is never recorded again.
 """
 
 import asyncio
@@ -49,11 +49,13 @@ async def record(path, flags):
             await engine.run()
     engine.folder.write_info(replace(engine.folder.info(), scripted=True))
     if outcome.candidate:
-        engine.folder.add_grade(Grade(PROBLEM.id, outcome.candidate, "scripted", 7, "Complete."))
+        grade = Grade(PROBLEM.id, outcome.candidate, "scripted", 7, "Complete.")
+        engine.folder.add_grade(replace(grade, digest=outcome.digests[outcome.candidate]))
     for lock in path.glob(".*lock"):
         lock.unlink()
 
 
 if __name__ == "__main__":
     for name, flags in RUNS.items():
-        asyncio.run(record(Path(sys.argv[1], name), flags))
+        if not (path := Path(sys.argv[1], name)).exists():
+            asyncio.run(record(path, flags))

@@ -39,8 +39,10 @@ def copy(path, to, **changes):
     return RunFolder(to)
 
 
-def test_every_method_has_a_run_in_the_current_format():
-    assert {run.info().method for run in RunFolder.find(HERE / str(FORMAT))} == set(METHODS)
+def test_every_released_method_has_a_run_in_the_current_format():
+    released = {RunFolder(path).info().method for path in RUNS}
+    assert {run.info().method for run in RunFolder.find(HERE / str(FORMAT))} == released
+    assert {"swarm", "vote", "lanes", "deep", "verify", "samples"} <= released <= set(METHODS)
 
 
 @each_run

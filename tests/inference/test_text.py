@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
+from support.parsers import split
 
-from minicpm_math.inference.channels import Marks, Splitter
 from minicpm_math.inference.loops import is_looping
 from minicpm_math.inference.prompt import Prompt, shorten
 
@@ -11,26 +11,16 @@ TAGGED = st.lists(
 ).map("".join)
 
 
-def channels(chunks, start):
-    splitter, text = Splitter(Marks(), start), {"thinking": "", "answer": ""}
-    for channel, piece in [p for chunk in chunks for p in splitter.feed(chunk)] + splitter.close():
-        if channel == "relabel":
-            text = {"thinking": text["thinking"] + text["answer"], "answer": ""}
-        else:
-            text[channel] += piece
-    return text
-
-
 def test_a_closing_tag_alone_ends_the_thought():
-    assert channels(["hm</think>\n\nso"], "answer") == {"thinking": "hm", "answer": "so"}
+    assert split(["hm</think>\n\nso"], "answer") == {"thinking": "hm", "answer": "so"}
 
 
 @given(TAGGED, st.sampled_from(["thinking", "answer"]))
-def test_every_split_of_a_stream_gives_the_same_channels(text, start):
-    whole = channels([text], start)
-    assert channels(list(text), start) == whole
+def test_every_split_of_a_stream_gives_the_same_split(text, start):
+    whole = split([text], start)
+    assert split(list(text), start) == whole
     for cut in range(len(text)):
-        assert channels([text[:cut], text[cut:]], start) == whole
+        assert split([text[:cut], text[cut:]], start) == whole
 
 
 @given(st.text(min_size=1, max_size=300))

@@ -19,7 +19,7 @@ class Person:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def until(self, condition, what="the condition"):
-        for _ in range(int(__import__("os").environ.get("W", 1500))):
+        for _ in range(1500):
             if condition():
                 return
             if self.app._exception:

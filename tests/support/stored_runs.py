@@ -1,11 +1,12 @@
 """Small finished runs, written straight to disk, for tests of whatever reads them."""
 
 from collections import Counter
+from dataclasses import replace
 
 from minicpm_math.runs import events as ev
 from minicpm_math.runs.folder import RunFolder, RunInfo, ServerInfo
 from minicpm_math.runs.journal import JournalWriter
-from minicpm_math.runs.records import Grade, Message, Objection, Outcome, Problem
+from minicpm_math.runs.records import Grade, Message, Objection, Outcome, Problem, proof_digest
 
 HOSTILE = "[ABC] [/2] [0,1) [@click=app.quit] \x1b[31m <script>alert(1)</script> 数学"
 
@@ -70,7 +71,9 @@ def write_run(path, histories, grades=(), **info):
         writer = JournalWriter(folder.journal_path(problem.id), 0)
         for second, event in enumerate([ev.ProblemOpened(problem.id, "swarm"), *events]):
             writer.append(event, second * 2)
-        folder.add_result(problem.id, events[-1].outcome)
+        texts = {e.candidate: e.text for e in events if isinstance(e, ev.CandidateProposed)}
+        digests = {name: proof_digest(text) for name, text in texts.items()}
+        folder.add_result(problem.id, replace(events[-1].outcome, digests=digests))
     for grade in grades:
         folder.add_grade(grade)
     outcomes = folder.results().values()

@@ -127,3 +127,17 @@ def test_first_frame_does_not_wait_for_the_engine():
         "print([m for m in ('pydantic', 'httpx', 'aiohttp', 'sympy') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+async def test_quitting_asks_before_a_typed_problem_is_lost():
+    async with at_home() as person:
+        await person.pastes("Show that it holds.")
+        await person.presses("ctrl+c")
+        await person.sees("not saved anywhere")
+        await person.presses("ctrl+c")
+        await person.sees("Show that it holds.")
+        assert person.app.return_code is None
+        await person.presses("ctrl+q")
+        await person.sees("not saved anywhere")
+        await person.presses("down", "enter")
+        await person.until(lambda: person.app.return_code == 0)

@@ -111,3 +111,16 @@ async def test_verify_ties_the_objection_to_its_passage():
         await person.presses("enter", "n")
         start, end = person.app.screen.query_one("ProofView")._passage
         assert PROOF[start:end] == "Their sum is 2(a + b)"
+
+
+async def test_a_hint_that_comes_too_late_is_offered_to_new_attempts():
+    engine = engine_for(slow({"*": ENDLESS}), **ONE_EACH)
+    async with watching(engine) as person:
+        await person.sees("h Hint")
+        await person.presses("h")
+        await person.sees("Hint to P1")
+        engine.steer(PROBLEM.id, Steered("write_up", "P1"))
+        await person.answers("Try parity")
+        await person.sees("stopped thinking while you typed", "Try parity")
+        await person.presses("enter")
+        await person.until(lambda: engine.state(PROBLEM.id).hints == ["Try parity"])

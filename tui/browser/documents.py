@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from minicpm_math.errors import StorageError
-from minicpm_math.reading.dossier import Dossier, mean_score, read_dossiers
+from minicpm_math.reading.dossier import Dossier, read_dossiers
 
 from ..rows import one_line
 from .shelf import Entry
@@ -39,8 +39,8 @@ class Document:
     def label(self, *, blind: bool) -> str:
         if self.dossier is None:
             return self.name
-        grades = self.dossier.own_grades
-        yours, theirs = mean_score(grades, human=True), mean_score(grades, human=False)
+        grades, reader = self.dossier.own_grades, self.entry.reader
+        yours, theirs = reader.your_score(grades), reader.others_score(grades)
         marks = [] if yours is None else [f"yours {yours:.2g}/7"]
         if blind:
             return " · ".join([f"Proof {self.blind_name}", *marks])
@@ -52,7 +52,7 @@ class Document:
         parts = [f"{self.name} {_SIGNS.get(stage, '?')} {stage}", *marks]
         parts += ["scripted"] * self.dossier.scripted
         parts += ["steered"] * bool(outcome and outcome.steered)
-        parts += ["submitted"] * bool(outcome and outcome.candidate == self.name)
+        parts += ["submitted"] * bool(outcome and outcome.submitted == self.name)
         parts += [f"from {' + '.join(parents)}"] * bool(parents)
         return one_line(" · ".join(parts))
 

@@ -1,6 +1,5 @@
 """A person's own grade of a proof, with a note."""
 
-import getpass
 from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
@@ -13,7 +12,7 @@ from textual.widgets import Input, Label
 from minicpm_math.errors import StorageError
 from minicpm_math.reading.dossier import Dossier
 from minicpm_math.reading.text import printable
-from minicpm_math.runs.records import Grade
+from minicpm_math.runs.records import Grade, proof_digest
 
 from ..dialogs import Dialog, Line
 
@@ -43,9 +42,10 @@ class GradeForm(Dialog):
     ) -> None:
         scale = "7 is complete, 5 or 6 has minor gaps, 1 to 4 is partial, 0 is no progress."
         super().__init__(f"Grade {label}", scale)
-        blank = Grade(dossier.problem.id, dossier.candidate_id, grader or _user(), None, human=True)
+        blank = Grade(dossier.problem.id, dossier.candidate_id, grader, None, human=True)
         earlier = (g for g in dossier.own_grades if g.human and g.grader == blank.grader)
-        self._grade, self._save = next(earlier, blank), save
+        self._grade = replace(next(earlier, blank), digest=proof_digest(dossier.text))
+        self._save = save
         score = "" if self._grade.score is None else f"{self._grade.score:g}"
         self._score = Line(score, restrict="[0-7]?", id="score")
         self._note = Line(printable(self._grade.reason), placeholder="Why (optional)")
@@ -69,10 +69,3 @@ class GradeForm(Dialog):
             self.notify(printable(str(error)), severity="error", markup=False)
         else:
             self.dismiss(grader)
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "me"

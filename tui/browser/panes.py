@@ -73,7 +73,8 @@ class Panes(Horizontal):
         if dossier and not blind:
             panel.show(dossier)
         else:
-            own = [entry for entry in dossier.evidence() if entry.human] if dossier else []
+            evidence = dossier.evidence() if dossier else []
+            own = [entry for entry in evidence if entry.person == self._preferences.grader]
             panel.show_text(document.text, own)
             panel.view.highlight(None)
         panel.border_title = Content(document.label(blind=blind))

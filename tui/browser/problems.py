@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 from minicpm_math.evaluation.proof_report import CATEGORIES, category
 from minicpm_math.reading.mathematics import convert, readable
 from minicpm_math.reading.stored import Run
+from minicpm_math.reading.text import natural_order
 
 from ..canvas import Picker
 from ..navigation import OpenRun
@@ -19,7 +20,7 @@ from ..wrapping import paragraph
 from .compare import CompareScreen
 from .list_screen import EVERYTHING, ListScreen
 from .listing import Column
-from .shelf import Entry, Preferences, natural_order, read_entries
+from .shelf import Entry, Preferences, read_entries
 
 _Filters = dict[str, Callable[[Entry], bool]]
 
@@ -57,10 +58,10 @@ _STATEMENT: Column[Entry] = Column(
 _STATUS = Column("Status", _status, 12, lambda entry: _status(entry)[0][2:])
 _ANSWER = Column("Answer", _answer, 12, lambda entry: _answer(entry)[0] or None)
 _GRADE: Column[Entry] = Column(
-    "Grade", lambda e: _grade(e.model_grade), 6, lambda e: e.model_grade, numeric=True
+    "Grade", lambda e: _grade(e.others_grade), 6, lambda e: e.others_grade, numeric=True
 )
 _YOURS: Column[Entry] = Column(
-    "Yours", lambda e: _grade(e.human_grade), 6, lambda e: e.human_grade, numeric=True
+    "Yours", lambda e: _grade(e.your_grade), 6, lambda e: e.your_grade, numeric=True
 )
 _TOKENS: Column[Entry] = Column(
     "Tokens",
@@ -71,8 +72,8 @@ _TOKENS: Column[Entry] = Column(
     numeric=True,
 )
 _BLIND_FILTERS: _Filters = {
-    "Not graded by a person": lambda entry: entry.has_proofs and entry.human_grade is None,
-    "Graded by a person": lambda entry: entry.human_grade is not None,
+    "Not graded by you": lambda entry: entry.has_proofs and entry.your_grade is None,
+    "Graded by you": lambda entry: entry.your_grade is not None,
 }
 _PROOF_FILTERS: _Filters = {
     "Accepted but graded wrong": lambda entry: entry.accepted_but_wrong,
@@ -95,14 +96,14 @@ _COMMON_FILTERS: _Filters = {
 
 class ProblemsScreen(ListScreen[Entry]):
     HELP = (
-        "Grade is the mean of the model graders' scores out of 7, and Yours the mean of people's. "
+        "Grade is the mean score out of 7 that other people gave, or else that models gave. "
         "Filters go by Yours where there is one. `! accepted` marks a proof that the verifiers "
         "accepted and that was then graded below 7."
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "mark", "Mark", tooltip="Mark a problem to compare with another"),
         Binding("c", "compare", "Compare", tooltip="Marked rows, or one problem in two runs"),
-        Binding("b", "blind", "Blind", tooltip="Hide origins and models' grades, or show them"),
+        Binding("b", "blind", "Blind", tooltip="Hide origins and others' grades, or show them"),
         Binding("w", "watch", "Calls", show=False, tooltip="See every call of this problem"),
     ]
 
@@ -178,7 +179,8 @@ class ProblemsScreen(ListScreen[Entry]):
     def preview(self, item: Entry, width: int, height: int) -> list[Row]:
         facts = [] if self._preferences.blind else _facts(item)
         rows = [fit(joined([[(one_line(item.problem.id), "strong")], *facts]), width)]
-        reasons = [g for g in item.grades if g.reason and (g.human or not self._preferences.blind)]
+        you = self._preferences
+        reasons = [g for g in item.grades if g.reason and (you.is_yours(g) or not you.blind)]
         room = max(1, (height - 1) // 2 if reasons else height - 1)
         statement = readable(item.problem.statement[:4000])
         rows += [[(line, "plain")] for line in paragraph(statement, width, room)]
@@ -202,7 +204,9 @@ class ProblemsScreen(ListScreen[Entry]):
 
     @work(exclusive=True)
     async def _read(self) -> None:
-        self._entries, self._damaged = await asyncio.to_thread(read_entries, self._runs)
+        self._entries, self._damaged = await asyncio.to_thread(
+            read_entries, self._runs, self._preferences
+        )
         self._arrange()
 
     def _arrange(self) -> None:

@@ -21,7 +21,7 @@ from ..wording import RUN_STATES, count, plural
 from ..wrapping import paragraph
 from .list_screen import ListScreen
 from .listing import Column
-from .shelf import Preferences, read_entries
+from .shelf import Preferences, login_name, read_entries
 
 _RESCAN_S = 5
 
@@ -80,10 +80,12 @@ class RunsScreen(ListScreen[Run]):
         Binding("R", "resume", "Resume", tooltip="Continue a stopped run"),
     ]
 
-    def __init__(self, paths: Sequence[Path] = (), *, blind: bool = False) -> None:
+    def __init__(
+        self, paths: Sequence[Path] = (), *, blind: bool = False, grader: str = ""
+    ) -> None:
         super().__init__()
         self._paths = list(dict.fromkeys(path.resolve() for path in paths or [runs_folder()]))
-        self._preferences = Preferences(blind=blind)
+        self._preferences = Preferences(blind=blind, grader=grader or login_name())
         self._found_damaged: dict[str, Run] = {}
         self._has_read = False
 
@@ -147,7 +149,7 @@ class RunsScreen(ListScreen[Run]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         run = self.listing.current
         if action == "resume":
-            return run is not None and run.state == "stopped"
+            return run is not None and run.resumable
         return action != "watch" or bool(run and run.info and not self._preferences.blind)
 
     def on_picker_opened(self, event: Picker.Opened) -> None:
@@ -178,7 +180,7 @@ class RunsScreen(ListScreen[Run]):
         from .compare import CompareScreen
         from .problems import ProblemsScreen
 
-        entries, damaged = await asyncio.to_thread(read_entries, runs)
+        entries, damaged = await asyncio.to_thread(read_entries, runs, self._preferences)
         self._found_damaged |= {str(run.folder.path): run for run in damaged}
         if not entries:
             self.app.push_screen(Notice("Damaged", "\n\n".join(run.damage for run in damaged)))

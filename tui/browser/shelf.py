@@ -1,16 +1,23 @@
 """Stored problems as the browser lists them. Damage spoils one run, never the list."""
 
-import re
-from collections import defaultdict
+import getpass
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from minicpm_math.errors import StorageError
 from minicpm_math.evaluation.proof_report import FULL_MARKS
-from minicpm_math.reading.dossier import mean_score
+from minicpm_math.reading.dossier import grades_by_problem
 from minicpm_math.reading.stored import Run
 from minicpm_math.runs.files import digest
-from minicpm_math.runs.records import Grade, Outcome, Problem
+from minicpm_math.runs.records import Grade, Outcome, Problem, proof_digest
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "me"
 
 
 @dataclass(slots=True)
@@ -20,6 +27,23 @@ class Preferences:
     blind: bool = False
     raw: bool = False
     grader: str = ""
+    """The reader's own name."""
+
+    def is_yours(self, grade: Grade) -> bool:
+        return grade.human and grade.grader == self.grader
+
+    def your_score(self, grades: Sequence[Grade]) -> float | None:
+        return _mean(list(filter(self.is_yours, grades)))
+
+    def others_score(self, grades: Sequence[Grade]) -> float | None:
+        """People's grades outrank models'."""
+        theirs = [g for g in grades if g.score is not None and not self.is_yours(g)]
+        return _mean([grade for grade in theirs if grade.human] or theirs)
+
+
+def _mean(grades: Sequence[Grade]) -> float | None:
+    scores = [grade.score for grade in grades if grade.score is not None]
+    return fmean(scores) if scores else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +53,8 @@ class Entry:
     run: Run
     problem: Problem
     outcome: Outcome | None
-    grades: Sequence[Grade] = ()
+    grades: Sequence[Grade]
+    reader: Preferences
 
     @property
     def key(self) -> str:
@@ -40,17 +65,16 @@ class Entry:
         return self.run.info is not None and self.run.info.mode == "prove"
 
     @property
-    def model_grade(self) -> float | None:
-        return mean_score(self.grades, human=False)
+    def others_grade(self) -> float | None:
+        return self.reader.others_score(self.grades)
 
     @property
-    def human_grade(self) -> float | None:
-        return mean_score(self.grades, human=True)
+    def your_grade(self) -> float | None:
+        return self.reader.your_score(self.grades)
 
     @property
     def grade(self) -> float | None:
-        """A person's grade outranks a model's."""
-        return self.model_grade if self.human_grade is None else self.human_grade
+        return self.others_grade if self.your_grade is None else self.your_grade
 
     @property
     def accepted_but_wrong(self) -> bool:
@@ -62,40 +86,34 @@ class Entry:
         return digest(f"{self.key}\n{candidate}", 5).upper()
 
 
-def read_entries(runs: Sequence[Run]) -> tuple[list[Entry], list[Run]]:
+def read_entries(runs: Sequence[Run], reader: Preferences) -> tuple[list[Entry], list[Run]]:
     """Every problem of `runs`, and the runs that turned out to be damaged."""
     entries: list[Entry] = []
     damaged = [run for run in runs if run.info is None]
     for run in runs:
         try:
-            entries += _read_entries(run) if run.info else []
+            entries += _read_entries(run, reader) if run.info else []
         except StorageError as error:
             damaged.append(Run(run.folder, None, str(error), created=run.created))
     return entries, damaged
 
 
-def _read_entries(run: Run) -> list[Entry]:
-    results = run.folder.results()
-    grades = defaultdict(list)
-    for grade in run.folder.grades():
-        grades[grade.problem].append(grade)
+def _read_entries(run: Run, reader: Preferences) -> list[Entry]:
+    results, grades = run.folder.results(), grades_by_problem(run.folder)
     problems = run.folder.problems()
     if not problems:
         raise StorageError(f"{run.folder.path} is damaged: its problems.jsonl is missing or empty.")
-    outcomes = [results.get(problem.id) for problem in problems]
     return [
-        Entry(run, problem, outcome, [g for g in grades[problem.id] if _counts(g, outcome)])
-        for problem, outcome in zip(problems, outcomes, strict=True)
+        Entry(run, p, results.get(p.id), _counted(grades.get(p.id, []), results.get(p.id)), reader)
+        for p in problems
     ]
 
 
-def _counts(grade: Grade, outcome: Outcome | None) -> bool:
+def _counted(grades: Sequence[Grade], outcome: Outcome | None) -> list[Grade]:
     if outcome is None:
-        return False
-    return grade.candidate in ((outcome.candidate,) if outcome.candidate else outcome.finalists)
-
-
-def natural_order(name: str) -> list[tuple[int, str]]:
-    """A sort key that puts P2 before P10."""
-    parts = re.findall(r"[0-9]+|[^0-9]+", name.casefold())
-    return [(len(part), part) if "0" <= part[0] <= "9" else (0, part) for part in parts]
+        return []
+    # A sample that was cut off has a ballot and a grade, but no text.
+    samples = [*outcome.finalists, *(ballot.call for ballot in outcome.ballots)]
+    names = [outcome.submitted] if outcome.submitted else samples
+    digests = {name: outcome.digests.get(name, proof_digest("")) for name in names}
+    return [g for g in grades if g.candidate in digests and g.is_of(digests[g.candidate])]

@@ -1,7 +1,7 @@
 """Copy a proof, or export it as a file."""
 
+import asyncio
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +21,18 @@ def copy(app: App[Any], text: str) -> None:
     text = printable(text)
     # Asking the terminal works over SSH; the system's tools serve terminals that ignore it.
     app.copy_to_clipboard(text)
-    if not app.is_headless:
-        app.run_worker(lambda: _copy_locally(text), thread=True)
-    app.notify(f"Copied {len(text):,} characters of source.")
+    app.run_worker(_copy_locally(app, text))
 
 
-def _copy_locally(text: str) -> None:
-    with suppress(pyperclip.PyperclipException):
-        pyperclip.copy(text)
+async def _copy_locally(app: App[Any], text: str) -> None:
+    size = f"{len(text):,} characters of source"
+    try:
+        if not app.is_headless:
+            await asyncio.to_thread(pyperclip.copy, text)
+    except pyperclip.PyperclipException:
+        app.notify(f"Asked the terminal to copy {size}. Not all of them can; e saves a file.")
+    else:
+        app.notify(f"Copied {size}.")
 
 
 def export(app: App[Any], dossier: Dossier) -> None:
@@ -44,7 +48,7 @@ async def _export(app: App[Any], dossier: Dossier) -> None:
     if not (chosen := await app.push_screen_wait(Choose("Export the proof as", "", options))):
         return
     kind, hint = FORMATS[chosen], f"A file name, from {Path.cwd()}"
-    stem = slug(f"proof {dossier.problem.id} {dossier.candidate_id}")
+    stem = slug(f"proof {dossier.heading.removeprefix('Problem')} {dossier.candidate_id}")
     name: str | None = f"{stem}{kind.suffixes[0]}"
     while name := await app.push_screen_wait(Ask("Save as", hint, name or "")):
         path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for "~nobody")

@@ -38,7 +38,8 @@ class Servers(Banner):
         if not self.loads:
             text = (
                 f"None is running. A run will start {model} on llama.cpp, "
-                "downloading both the first time. To use your own server, pass --base-url."
+                f"downloading both once{'' if self._model else ' (3 GB)'}. "
+                "For your own server, pass --base-url."
             )
             return inked(paragraph(text, width, 2), "muted")
         most = _MOST_SERVERS if tall else 2
@@ -63,10 +64,12 @@ class PastRuns(Listing["Run"]):
     ]
 
     def show_runs(self, runs: list["Run"]) -> None:
+        from minicpm_math.reading.mathematics import readable
+
         self.empty = "No runs yet. Ctrl+l offers examples, and a demo that needs no model."
         columns: list[Column[Run]] = [
             Column("Started", lambda run: (run.started[5:], "muted"), 11),
-            Column("Title", lambda run: (one_line(run.title), "plain")),
+            Column("Title", lambda run: (one_line(readable(run.title)), "plain")),
             Column("State", lambda run: RUN_STATES[run.state], 10),
             Column("Result", lambda run: (one_line(run.result), "plain"), 14),
         ]
@@ -77,7 +80,7 @@ class PastRuns(Listing["Run"]):
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "resume" or (self.current is not None and self.current.state == "stopped")
+        return action != "resume" or (self.current is not None and self.current.resumable)
 
     def action_open(self) -> None:
         if (run := self.current) and run.info is None:

@@ -5,7 +5,8 @@ from typing import Any
 
 from minicpm_math.engine.engine import Engine
 from minicpm_math.engine.examples import examples
-from minicpm_math.engine.job import read_text, single_job, text_or_path
+from minicpm_math.engine.inputs import read_text, text_or_path
+from minicpm_math.engine.job import single_job
 from minicpm_math.engine.servers import survey
 from minicpm_math.engine.settings import load_settings
 from minicpm_math.errors import InputError

@@ -75,6 +75,8 @@ class HomeScreen(Screen[None]):
         self._flags = flags
         self.offer: Offer | None = None
         self._loaded = asyncio.Event()
+        self._kept = ""
+        """The last text that came from a file or an example, or went into a run."""
         self._statement = Statement(placeholder="Type or paste a problem, then press ctrl+s.")
         self._mode, self._profile = (
             Radio(lambda: _MODES, id="mode"),
@@ -97,6 +99,10 @@ class HomeScreen(Screen[None]):
     def mode(self) -> Mode:
         return "solve" if self._mode.cursor == "solve" else "prove"
 
+    @property
+    def has_unsaved_text(self) -> bool:
+        return self._statement.text.strip() not in ("", self._kept.strip())
+
     def _profiles(self) -> dict[str, tuple[str, str]]:
         contexts = [load.context for load in self._servers.loads or () if load.context]
         context, options = min(contexts, default=None), {}
@@ -109,10 +115,8 @@ class HomeScreen(Screen[None]):
                     else "the whole context"
                 )
                 about = f"Up to {profile.solvers} solvers with {length} each."
-            options[name] = (
-                f"≤ {count(profile.ceiling(self.mode, context))} tokens".ljust(16),
-                about,
-            )
+            ceiling = profile.ceiling(self.mode, context)
+            options[name] = ((f"≤ {count(ceiling)} tokens" if ceiling else "").ljust(16), about)
         return options
 
     def on_mount(self) -> None:
@@ -159,6 +163,7 @@ class HomeScreen(Screen[None]):
     async def action_start(self) -> None:
         offer = await self._ready()
         profile = self._profile.chosen or offer.settings.profile.name
+        self._kept = self._statement.text
         self.post_message(StartRun(partial(offer.engine, self.mode, self._statement.text, profile)))
 
     @work(exclusive=True, group="ask")
@@ -195,6 +200,7 @@ class HomeScreen(Screen[None]):
     def _put(self, text: str) -> None:
         """As an edit, so that ctrl+z brings back what was typed."""
         self._statement.replace(printable(text), (0, 0), self._statement.document.end)
+        self._kept = self._statement.text
         self._statement.focus()
 
     async def action_help(self) -> None:

@@ -12,7 +12,9 @@ def verdict(outcome: Outcome) -> str:
     if outcome.status == "accepted":
         text = "Accepted: the verifiers found no flaw. That is evidence, not a guarantee."
     elif outcome.status == "unverified":
-        text = "Unverified: this text did not pass the checks, and may well be wrong."
+        text = "Unverified: this text has not passed every check, so it may be wrong."
+    elif outcome.answer is None and outcome.ballots and outcome.complete:
+        text = "Failed: no solver gave a final answer. A larger --max-tokens may help."
     elif outcome.answer is None:
         text = "Failed: no call left anything to show. Open one to see why."
     else:

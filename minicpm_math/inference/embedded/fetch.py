@@ -136,6 +136,8 @@ def _explained(source: Source) -> Iterator[None]:
         raise
     except Exception as error:  # The Hub's client passes on errors of its HTTP and Xet libraries.
         reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        if isinstance(error, hub_errors.HfHubHTTPError):
+            reason = f"the download site answered {error.response.status_code}"
         if isinstance(error, hub_errors.GatedRepoError):
             reason = "it is gated: accept its terms on its page, then run `hf auth login`"
         elif isinstance(error, hub_errors.RepositoryNotFoundError) and not source.is_default:

@@ -1,0 +1,80 @@
+"""A newcomer's mistakes, and what the command line says to each."""
+
+import pytest
+from support.benchmarking import cli, serving
+from support.scripted import scripted
+
+from minicpm_math import program
+from minicpm_math.folders import config_file, runs_folder
+from minicpm_math.simulator.model import Script
+
+QUESTION = "What is 2 + 2?"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    model = scripted({"*": Script("Hm.", r"\boxed{4}")})
+    with serving(model) as url:
+        monkeypatch.setenv("MINICPM_MATH_BASE_URL", url)
+        yield model
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["prove", "Prove", "that", "2", "is", "prime"], "single quotes"),
+        (["porve", "it"], "Did you mean prove?"),
+        (["Prove that 2 is prime."], "follows prove or solve"),
+        (["solve", "-x^2 + 4 = 0"], "after --"),
+        (["prove", "homework.pdf"], "not .pdf files"),
+        (["resume"], "Name a run's folder."),
+    ],
+)
+def test_a_mistake_gets_advice(server, arguments, advice):
+    ran = cli(*arguments)
+    assert (ran.status, server.asks) == (2, [])
+    assert advice in ran.err
+
+
+def test_help_is_a_command_too():
+    assert cli("help").out == cli("--help").out
+    assert cli("help", "solve").out == cli("solve", "--help").out
+
+
+def test_dollars_that_the_shell_ate_are_pointed_out(server):
+    assert "unmatched $" in cli("solve", "What is ^{10}$ mod 0").err
+    assert "unmatched $" not in cli("solve", r"What is $2^{10}$ in \$?").err
+
+
+def test_a_run_is_found_by_its_name(server):
+    cli("prove", "Prove that 2 + 2 is 4.", "--provers", 1, "--verifiers", 0)
+    (run,) = runs_folder().glob("2*")
+    assert f"export {run.name}" in cli("export").err
+    assert cli("export", run.name).out.startswith("# Problem\n")
+
+
+def test_only_a_flag_enlarges_a_run(server, tmp_path):
+    command = ("solve", QUESTION, "--no-early-stop", "--out", tmp_path / "run")
+    cli(*command, "-n", 2)
+    assert "solvers (2 there, 16 here)" in cli(*command).err
+    assert (cli(*command, "-n", 3).status, len(server.asks)) == (0, 3)
+
+
+def test_a_run_is_not_put_on_top_of_a_folder_of_runs(server, tmp_path):
+    cli("solve", QUESTION, "--out", tmp_path / "first")
+    assert "is a folder of runs" in cli("solve", QUESTION, "--out", tmp_path).err
+    assert not (tmp_path / "run.json").exists()
+
+
+def test_the_config_files_server_list_is_found_beside_it():
+    config_file().write_text('servers = "mine.txt"')
+    with serving(scripted({"*": Script("Hm.", r"\boxed{4}")})) as url:
+        config_file().with_name("mine.txt").write_text(url)
+        assert cli("solve", QUESTION).out == "4\n"
+
+
+def test_advice_names_the_program_as_it_was_started(monkeypatch):
+    monkeypatch.setattr(program, "PROGRAM", "./run")
+    advice = "Try `minicpm-math check`, or minicpm-math resume /data/minicpm-math/runs/a."
+    expected = "Try `./run check`, or ./run resume /data/minicpm-math/runs/a."
+    assert program.as_started(advice) == expected
