@@ -143,8 +143,8 @@ def report(watch: Stopwatch) -> str:
     paired = [row for pair in zip(rows(watch, 1), rows(watch, 10), strict=True) for row in pair]
     return f"""# How long each command takes
 
-Measured, against a **simulated** server that answers as fast as it can, so these are the seconds \
-that the client adds. Each is the median of {REPEATS} whole processes, Python's start included. \
+Measured, against a **simulated** server that answers as fast as it can, so these are about the \
+seconds that the client adds. Each is the median of {REPEATS} whole processes, with their start. \
 The screen is timed in a pseudo-terminal at 200x50, until it shows the result.
 
 {table(["Command", "Size", "Screen", "Command line", "Python API"], paired)}
@@ -157,6 +157,9 @@ in a batch have {BATCH_TOKENS:,}. Lab scripts run in the sandbox. `resume` has \
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch, serving(model, chunk_tokens=512) as address:
+    with (
+        TemporaryDirectory() as scratch,
+        serving(model, chunk_tokens=512, tokens_per_s=1e9) as address,
+    ):
         text = report(Stopwatch(Path(scratch), address, count()))
     publish("commands", text, "python eval/benchmarks/commands.py")

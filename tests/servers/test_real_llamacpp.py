@@ -141,3 +141,17 @@ async def test_a_conversion_that_tokenizes_differently_is_refused(tmp_path, monk
     with pytest.raises(InputError, match=r"tokenizes .* differently\. Give --model a GGUF"):
         await EmbeddedServer(str(folder), quiet).__aenter__()
     assert not llama_servers_under(os.getpid())
+
+
+@pytest.mark.parametrize("profile", ["trinity", "deep"])
+async def test_a_two_model_method_runs_to_its_end(profile):
+    with llama_cpp(name="first") as first, llama_cpp(name="second") as second:
+        flags = {"profile": profile, "provers": 2, "rounds": 1, "max_tokens": 8}
+        engine = engine_on([first.url], "prove", verifier_base_url=second.url, **flags)
+        outcome = (await engine.run())[PROBLEM.id]
+    calls = engine.state(PROBLEM.id).calls.values()
+    assert (outcome.status, outcome.complete) == ("unverified", True)
+    assert {(call.asked.model, call.server) for call in calls} == {
+        ("main", first.url),
+        ("verifier", second.url),
+    }
