@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.parsers import ANSWER
 
 from minicpm_math.answers.checker import compare_plainly
 from minicpm_math.answers.equality import same_answer
@@ -17,13 +18,7 @@ from minicpm_math.answers.reading import read
 FUZZING = int(os.environ.get("FUZZ_EXAMPLES", 0))
 budget = settings(max_examples=FUZZING, derandomize=False) if FUZZING else settings()
 
-PIECES = r"""
-    \boxed{ \boxed \fbox{ { } } ( ) [ ] \{ \} $ \ \\ , , ; . : | = = < \le \ne \in ^ _ + - * / ! %
-    \frac \sqrt \text{ \mathrm{ \overline{ \dot \pm \mp \ldots ... \cup \setminus \mathbb R \approx
-    \equiv \pmod \circ \infty \pi \sin \log \, \quad 0 1 2 12 000 0.5 x y n f e and or for all odd
-    except is not cm per square million answer Answer: maybe <think> </think> ² ½ √ − ° ٣ 万 ß İ
-""".split()  # noqa: SIM905
-fragment = st.sampled_from([*PIECES, " ", " ", "\n"]) | st.text(max_size=2)
+fragment = st.sampled_from([*ANSWER, " ", " ", "\n"]) | st.text(max_size=2)
 soup = st.lists(fragment, max_size=25).map("".join)
 whole_numbers = st.integers(-(10**30), 10**30)
 

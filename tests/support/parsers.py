@@ -1,10 +1,14 @@
 """What must hold for each parser on any bytes. Property tests and the fuzzer share these."""
 
+import re
 import tempfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from minicpm_math.answers.checker import compare_plainly
+from minicpm_math.answers.extract import final_answer
+from minicpm_math.answers.normalise import normalise
 from minicpm_math.errors import StorageError
 from minicpm_math.inference.channels import Marks, Splitter
 from minicpm_math.inference.faults import BrokenStream
@@ -13,6 +17,10 @@ from minicpm_math.methods.choices import read_choice, without_verdict
 from minicpm_math.methods.passages import locate
 from minicpm_math.methods.selector import A_OR_B
 from minicpm_math.methods.verdicts import read_review
+from minicpm_math.reading.latex import latex_text
+from minicpm_math.reading.markdown import markdown_text
+from minicpm_math.reading.mathematics import readable
+from minicpm_math.reading.text import UNPRINTABLE
 from minicpm_math.runs import events as ev
 from minicpm_math.runs.journal import JournalReader, encode
 
@@ -26,6 +34,18 @@ STREAM = [
     *VALUES,
     *SYNTAX,
 ]
+ANSWER = r"""
+    \boxed{ \boxed \fbox{ { } } ( ) [ ] \{ \} $ \ \\ , , ; . : | = = < \le \ne \in ^ _ + - * / ! %
+    \frac \sqrt \text{ \mathrm{ \overline{ \dot \pm \mp \ldots ... \cup \setminus \mathbb R \approx
+    \equiv \pmod \circ \infty \pi \sin \log \, \quad 0 1 2 12 000 0.5 x y n f e and or for all odd
+    except is not cm per square million answer Answer: maybe <think> </think> ² ½ √ − ° ٣ 万 ß İ
+""".split()  # noqa: SIM905
+LATEX = r"""
+    $ $ $$ \[ \] \( \) { } { } ^ _ & \\ ` ``` * ** > < % # ( ) [ ] | , ' = + - / 1 23 x n
+    \frac \sqrt \binom \sum \int \left \right \text{ \mathbb \overline \hat \boxed \pmod \not
+    \le \ne \cdot \alpha \lim \begin{cases} \end{cases} \begin{align*} \end{align*} \input
+    \begin{pmatrix} \end{pmatrix} \tag \underbrace \operatorname \substack \quad é 证
+""".split()  # noqa: SIM905
 TAGS = ["<think>", "</think>", "<", "</th", "ink>", "\n", " ", "a<b", "x"]
 RECORD = [
     *(f'"at":1,"type":"{kind.__name__}","event":{{' for kind in ev.Event.__args__),
@@ -144,4 +164,21 @@ def passages(data):
         assert 0 <= span[0] < span[1] <= len(proof)
 
 
-PARSERS = {f.__name__: f for f in (stream, splitter, journal, verdicts, choices, passages)}
+def answers(data):
+    """All that runs in the app's own process. In the worker, any failure is "undecided"."""
+    text = spelled(data, ANSWER).decode(errors="replace")
+    answer, tokens = final_answer(text), normalise(text)
+    assert answer is None or answer.strip()
+    assert compare_plainly(text, text) == ("equal" if tokens else "different")
+
+
+def latex(data):
+    text = spelled(data, LATEX).decode(errors="replace")
+    assert not UNPRINTABLE.search(readable(text) + readable(f"${text}$"))
+    assert not re.search(r"(?<!\\)\\input(?![a-zA-Z])", latex_text(text).replace("\\\\", ""))
+    assert bool(markdown_text(text).strip()) <= bool(text.strip())
+
+
+PARSERS = {
+    f.__name__: f for f in (stream, splitter, journal, verdicts, choices, passages, answers, latex)
+}
