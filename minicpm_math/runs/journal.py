@@ -109,10 +109,7 @@ class JournalReader:
         if self._lines == 0:
             check_format(record["format"], self.path)
             return None
-        kind, fields = record["type"], record["event"]
-        # Text is nearly all of a journal, and is checked well enough by being added up.
-        text = kind == "TextArrived"
-        event = ev.TextArrived(**fields) if text else _adapter(kind).validate_python(fields)
+        event = _adapter(record["type"]).validate_python(record["event"])
         self.state.apply(event, float(record["at"]))
         return event
 

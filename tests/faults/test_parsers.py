@@ -3,10 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.parsers import PARSERS, read_stream
 
+from minicpm_math.errors import StorageError
 from minicpm_math.inference.stream import StreamReader
 from minicpm_math.methods.choices import read_choice
 from minicpm_math.methods.selector import A_OR_B
 from minicpm_math.methods.verdicts import read_review
+from minicpm_math.runs import events as ev
+from minicpm_math.runs.journal import JournalReader, JournalWriter, encode
 
 WORDS = st.lists(st.integers(128, 255) | st.sampled_from(b"\0 a"), max_size=40).map(bytes)
 EVENTS = [
@@ -21,6 +24,17 @@ EVENTS = [
 @given(data=WORDS | st.binary(max_size=40))
 def test_what_the_fuzzer_checks(parser, data):
     PARSERS[parser](data)
+
+
+def test_a_record_whose_text_is_no_string_is_damage(tmp_path):
+    path = tmp_path / "journal.jsonl"
+    writer = JournalWriter(path, 0)
+    writer.append(ev.CallQueued("a", "prover", ()), 0)
+    writer.write()
+    with path.open("ab") as file:
+        file.write(encode(ev.TextArrived("a", "answer", [1], 1), 0))
+    with pytest.raises(StorageError, match="damaged at line 3"):
+        JournalReader(path).read()
 
 
 @pytest.mark.parametrize(
