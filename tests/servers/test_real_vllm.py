@@ -40,7 +40,8 @@ def is_sleeping(server):
 async def check_load_and_counts(url, servers):
     """Four calls over two engines: the load shown is that of both, and no token is missed."""
     before = sum(metric(server, "generation_tokens_total") for server in servers)
-    engine = engine_on([url], solvers=4, max_tokens=40, temperature=0.9)
+    # Sampled, a call can end before the gauges are first read.
+    engine = engine_on([url], solvers=4, max_tokens=64, temperature=0)
     running = asyncio.create_task(engine.run())
     await until(
         lambda: running.done() or any(x.running == 4 and not x.kv_estimated for x in engine.loads())
