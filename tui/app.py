@@ -125,7 +125,11 @@ class MathApp(App[MiniCPMMathError]):
             go()
 
     async def _may_discard_text(self) -> bool:
-        if not any(getattr(screen, "has_unsaved_text", False) for screen in self.screen_stack):
+        typed = {getattr(screen, "typed_text", "") for screen in self.screen_stack} - {""}
+        # A run that could not start has stored nothing.
+        if self.hosted is not None and self.hosted.source.engine.folder.exists():
+            typed -= {problem.statement for problem in self.hosted.source.problems}
+        if not typed:
             return True
         options = {"": "Keep it, and stay", "quit": "Quit"}
         question = Choose("Quit?", "The problem that you typed is not saved anywhere.", options)

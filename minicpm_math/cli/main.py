@@ -1,5 +1,6 @@
 """The `minicpm-math` command. Each subcommand is the module of the same name."""
 
+import re
 import sys
 from difflib import get_close_matches
 from importlib import import_module
@@ -10,7 +11,7 @@ import click
 from minicpm_math import __version__
 from minicpm_math.cli.options import server_options
 from minicpm_math.errors import InputError, MiniCPMMathError
-from minicpm_math.program import PROGRAM, as_started
+from minicpm_math.program import PROGRAM
 
 INTERRUPTED = 130
 
@@ -20,11 +21,19 @@ SECTIONS = {
     "Measuring": ("bench", "score", "grade", "report", "calibrate", "replay"),
     "Set-up": ("check", "serve", "cache", "completion"),
 }
+_NAMES = [name for names in SECTIONS.values() for name in names]
+
+
+def as_started(advice: str) -> str:
+    """Put the name that the program was started by into the commands that `advice` gives."""
+    return re.sub(
+        rf"(?<![\w/-])minicpm-math(?= (?:{'|'.join(_NAMES)})\b|`)", lambda _: PROGRAM, advice
+    )
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in SECTIONS.values() for name in names]
+        return _NAMES
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):

@@ -60,7 +60,10 @@ class Reporter:
         self.say(f"Run folder {self._engine.folder.path}", "dim")
 
     def follow_servers(self) -> None:
-        down = {load.url for load in self._engine.loads() if load.state == "down"}
+        # An engine that is closing has no loads, which is no news of its servers.
+        if not (loads := self._engine.loads()):
+            return
+        down = {load.url for load in loads if load.state == "down"}
         for url in sorted(down ^ self._down):
             news = "is down. It will be used when it answers" if url in down else "is back"
             self.say(f"{datetime.now():%H:%M:%S} {url} {news}.", "yellow")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from minicpm_math.cli.main import as_started
 from minicpm_math.errors import InputError
-from minicpm_math.program import as_started
 from minicpm_math.reading.text import printable
 
 if TYPE_CHECKING:

@@ -141,3 +141,19 @@ async def test_quitting_asks_before_a_typed_problem_is_lost():
         await person.sees("not saved anywhere")
         await person.presses("down", "enter")
         await person.until(lambda: person.app.return_code == 0)
+
+
+async def test_a_typed_problem_counts_as_saved_only_once_a_run_has_stored_it():
+    server = scripted(SCRIPTS)
+    async with server.serve() as url, at_home(base_url=url, profile="quick") as person:
+        server.kill()
+        await person.pastes("Show that it holds.")
+        await person.presses("ctrl+s")
+        await person.sees("The run stopped")
+        await person.presses("escape", "ctrl+q")
+        await person.sees("not saved anywhere")
+        server.restart()
+        await person.presses("escape", "ctrl+s")
+        await person.sees("Accepted")
+        await person.presses("ctrl+q")
+        await person.until(lambda: person.app.return_code == 0)

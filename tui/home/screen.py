@@ -76,7 +76,7 @@ class HomeScreen(Screen[None]):
         self.offer: Offer | None = None
         self._loaded = asyncio.Event()
         self._kept = ""
-        """The last text that came from a file or an example, or went into a run."""
+        """The last text that came from a file or an example."""
         self._statement = Statement(placeholder="Type or paste a problem, then press ctrl+s.")
         self._mode, self._profile = (
             Radio(lambda: _MODES, id="mode"),
@@ -100,8 +100,9 @@ class HomeScreen(Screen[None]):
         return "solve" if self._mode.cursor == "solve" else "prove"
 
     @property
-    def has_unsaved_text(self) -> bool:
-        return self._statement.text.strip() not in ("", self._kept.strip())
+    def typed_text(self) -> str:
+        text = self._statement.text
+        return "" if text == self._kept else text.strip()
 
     def _profiles(self) -> dict[str, tuple[str, str]]:
         contexts = [load.context for load in self._servers.loads or () if load.context]
@@ -163,7 +164,6 @@ class HomeScreen(Screen[None]):
     async def action_start(self) -> None:
         offer = await self._ready()
         profile = self._profile.chosen or offer.settings.profile.name
-        self._kept = self._statement.text
         self.post_message(StartRun(partial(offer.engine, self.mode, self._statement.text, profile)))
 
     @work(exclusive=True, group="ask")
